@@ -1,0 +1,1 @@
+"""The official baselines, one folder each. Reach them through `toolkit.load_system`."""

@@ -1,0 +1,1 @@
+"""Score submissions, and rank them."""

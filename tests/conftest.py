@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from toolkit.cli import cli
+
+SHARED = Path(__file__).parent.parent.parent / "shared"
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own working directory and cache, and no data mirror unless it asks for one."""
+    work = tmp_path / "work"
+    work.mkdir()
+    monkeypatch.chdir(work)
+    monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TOOLKIT_DATA", str(tmp_path / "no-mirror"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference material, which is not part of the repository."""
+    folder = Path(os.environ.get("TOOLKIT_REFERENCE", SHARED))
+    if not folder.is_dir():
+        pytest.skip("needs the reference material: set TOOLKIT_REFERENCE")
+    return folder
+
+
+@pytest.fixture
+def mirror(isolated, shared, monkeypatch):
+    """The real data sets."""
+    monkeypatch.setenv("TOOLKIT_DATA", str(shared / "hub"))
+    return shared / "hub"
+
+
+@pytest.fixture
+def toolkit():
+    """Call the command line in this process, and check its exit status."""
+
+    def call(*arguments, fails=False, stdin=None):
+        result = CliRunner().invoke(cli, [str(a) for a in arguments], input=stdin, catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return call

@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+from toolkit.runtime import PRECISIONS
+
+PATH = click.Path(path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+def _split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [code.strip().lower() for value in values for code in value.split(",") if code.strip()]
+
+
+languages = click.option(
+    "--lang",
+    "languages",
+    multiple=True,
+    callback=_split_commas,
+    metavar="CODES",
+    help="Only these languages, such as en,ru. Also the language of a file that names none.",
+)
+file_language = click.option("--lang", metavar="CODE", help="The language of a file that names none.")
+recipe = click.option("--recipe", metavar="NAME", help="A named set of settings.  [default: paper]")
+assignments = click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting."
+)
+seed = click.option("--seed", default=0, show_default=True, help="Seeds sampling and training.")
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+precision = click.option(
+    "--precision",
+    type=click.Choice(PRECISIONS),
+    default="auto",
+    show_default=True,
+    help="auto is fp32, but bf16 for generating on a GPU.",
+)

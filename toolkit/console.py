@@ -1,0 +1,43 @@
+"""Notes and progress, on standard error so that results can be piped."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+stderr = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def note(message: str) -> None:
+    stderr.print(message)
+
+
+def warn(message: str) -> None:
+    stderr.print(f"Warning: {message}", style="yellow")
+
+
+@contextmanager
+def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a bar. In a log, the bar becomes a line at most every 30 seconds."""
+    from rich import progress as bars
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(
+        *columns, console=stderr, transient=True, disable=not stderr.is_terminal, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+        logged = bar.get_time()
+
+        def advance(steps: int) -> None:
+            nonlocal logged
+            bar.advance(task, steps)
+            if bar.disable and bar.get_time() - logged > 30:
+                logged = bar.get_time()
+                note(f"{label}: {bar.tasks[0].completed:,.0f} of {total:,}")
+
+        yield advance

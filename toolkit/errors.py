@@ -1,0 +1,15 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ToolkitError(Exception):
+    """A mistake that the user can fix. The message gives the cause and the cure."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> ToolkitError:
+    """The error for a name that is not one of `known`, with the nearest spelling."""
+    choices = list(known)
+    guess = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, choices, n=1))
+    return ToolkitError(f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}.")

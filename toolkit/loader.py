@@ -1,0 +1,168 @@
+"""From a folder with `system.toml` and `system.py` to a System. Built-in and users' systems load alike."""
+
+import importlib
+import inspect
+import sys
+import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from toolkit.errors import ToolkitError, unknown
+from toolkit.files import ROOT, describe, digest, files_digest
+from toolkit.runtime import Runtime
+from toolkit.system import Origin, Settings, System
+from toolkit.task import LANGUAGES
+
+DEFAULT_RECIPE = "paper"
+
+
+class Card(BaseModel):
+    """The contents of `system.toml`. A recipe holds settings, and may hold `languages` and `extends`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    description: str = ""
+    citation: str = ""
+    languages: tuple[str, ...] = LANGUAGES
+    settings: dict[str, Any] = {}
+    recipes: dict[str, dict[str, Any]] = {}
+
+    @property
+    def recipe_names(self) -> list[str]:
+        return list(dict.fromkeys([DEFAULT_RECIPE, *self.recipes]))
+
+    def recipe(self, name: str, extended_by: tuple[str, ...] = ()) -> dict[str, Any]:
+        if name not in self.recipe_names:
+            raise unknown("recipe", name, self.recipe_names)
+        if name in extended_by:
+            raise ToolkitError(f"The recipe {name!r} extends itself. Remove one `extends` in system.toml.")
+        own = dict(self.recipes.get(name, {}))
+        parent = own.pop("extends", None)
+        return merge(self.recipe(parent, (*extended_by, name)) if parent else self.settings, own)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ToolkitError(f"{path} is not valid TOML: {error}") from None
+
+
+def read_card(folder: Path) -> Card:
+    try:
+        return Card.model_validate(read_toml(folder / "system.toml"))
+    except ValidationError as error:
+        raise ToolkitError(f"{folder / 'system.toml'}: {describe(error)}") from None
+
+
+def built_in_systems() -> dict[str, Path]:
+    cards = (
+        card for group in ("baselines", "systems") for card in sorted((ROOT / group).glob("*/system.toml"))
+    )
+    return {card.parent.relative_to(ROOT).as_posix(): card.parent for card in cards}
+
+
+def find_system(name: str | Path) -> Path:
+    """A folder, or else a built-in system with or without its prefix."""
+    path = Path(name)
+    if (path / "system.toml").is_file():
+        return path.resolve()
+    built_in = built_in_systems()
+    for folder in built_in.values():
+        if path in (folder.relative_to(ROOT), Path(folder.name)):
+            return folder
+    if path.is_dir():
+        raise ToolkitError(f"{path} has no system.toml. `toolkit new FOLDER` makes a system to start from.")
+    raise unknown("system", str(name), (folder.name for folder in built_in.values()))
+
+
+def load_system(
+    name: str | Path,
+    recipe: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    runtime: Runtime | None = None,
+) -> System:
+    """Build a system. `settings` override the recipe's, and a dotted key reaches into a table."""
+    folder = find_system(name)
+    card = read_card(folder)
+    recipe = recipe or DEFAULT_RECIPE
+    values = card.recipe(recipe)
+    origin = Origin(folder.name, recipe, folder, tuple(values.pop("languages", card.languages)))
+    system_class = _import_system(folder)
+    model = get_type_hints(system_class)["settings"]
+    if model is Any:
+        model = getattr(system_class, "Settings", None) or _settings_like(values)
+    for key, value in (settings or {}).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = merge(values, value)
+    for key in values.keys() - model.model_fields.keys():
+        raise unknown(f"{folder.name} setting", key, model.model_fields)
+    try:
+        checked = model.model_validate(values)
+    except ValidationError as error:
+        raise ToolkitError(f"Bad setting for {folder.name}: {describe(error)}") from None
+    return system_class(checked, origin, runtime or Runtime())
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read `KEY=VALUE` pairs. A value is a TOML list or table, or else text that the setting's type converts."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ToolkitError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        settings[key.strip()] = value
+        if value.startswith(("[", "{")):
+            with suppress(tomllib.TOMLDecodeError):
+                settings[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+    return settings
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if both_tables else value
+    return merged
+
+
+def _settings_like(values: Mapping[str, Any]) -> type[Settings]:
+    """For a system that declares no types: each setting has the type of its value in `system.toml`."""
+    fields: dict[str, Any] = {key: (type(value), ...) for key, value in values.items()}
+    return create_model("Settings", __base__=Settings, **fields)
+
+
+def _import_system(folder: Path) -> type[System]:
+    """Import the folder as a package of its own, so that `from . import helper` works and names cannot clash."""
+    source = folder / "system.py"
+    if not source.is_file():
+        raise ToolkitError(f"{folder} has no system.py. `toolkit new FOLDER` shows what it should hold.")
+    package = f"_system_{digest([folder, files_digest(folder, folder.glob('*.py'))])}"
+    spec = ModuleSpec(package, None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules.setdefault(package, module_from_spec(spec))
+    try:
+        module = importlib.import_module(f"{package}.system")
+    except ToolkitError:
+        raise
+    except Exception as error:
+        raise ToolkitError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
+    classes = {
+        member
+        for _, member in inspect.getmembers(module, inspect.isclass)
+        if issubclass(member, System)
+        and not inspect.isabstract(member)
+        and member.__module__ == module.__name__
+    }
+    if len(classes) != 1:
+        raise ToolkitError(
+            f"{source} must define one subclass of System with `submit`; it has {len(classes)}."
+        )
+    return classes.pop()

@@ -1,0 +1,1 @@
+"""Loading and running neural models. Everything here imports torch."""

@@ -1,0 +1,53 @@
+"""A result folder: `submission.tsv`, `manifest.json` and `scores/`."""
+
+from pathlib import Path
+from typing import Any
+
+from toolkit.files import Stored
+from toolkit.system import Provenance
+
+RESULTS = Path("submissions")
+SUBMISSION = "submission.tsv"
+MANIFEST = "manifest.json"
+SCORES = "scores"
+
+
+class Manifest(Stored):
+    """How a submission was made. For a table that came from elsewhere, `system` is None."""
+
+    name: str
+    submission: str  # the hash of submission.tsv
+    rows: dict[str, int]  # by language
+    split: str | None = None
+    input: str | None = None  # the file's name, when the rows came from no split
+    system: str | None = None
+    recipe: str | None = None
+    settings: dict[str, Any] = {}
+    seed: int | None = None
+    models: dict[str, str] = {}  # name to revision
+    tokenizers: dict[str, str] = {}
+    packages: dict[str, str] = {}
+    device: str | None = None
+    precision: str | None = None
+    created: str | None = None
+    seconds: float | None = None
+    fallbacks: dict[str, list[int]] = {}  # reason to the rows, counted from 0, that fell back to their input
+    provenance: Provenance = Provenance()
+    seen_rows: list[tuple[int, int]] = []  # half-open ranges of the rows that the system was trained on
+    identity: dict[str, str] = {}  # hashes of all that decides the outputs
+
+
+def result_folder(path: Path) -> Path | None:
+    """The result folder that `path` names, directly or by its table. None for a table that stands alone."""
+    folder = path.parent if path.name == SUBMISSION else path
+    return folder if (folder / MANIFEST).is_file() else None
+
+
+def table_path(path: Path) -> Path:
+    """The file to read for a SUBMISSION argument: a folder, a table or a zip."""
+    return path / SUBMISSION if path.is_dir() else path
+
+
+def find_results(root: Path) -> list[Path]:
+    """Every result folder at or below `root`."""
+    return sorted(manifest.parent for manifest in root.rglob(MANIFEST))

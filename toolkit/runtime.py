@@ -1,0 +1,64 @@
+"""Where models run, in what precision, and which ones were used."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolkit.checkpoints import resolve
+from toolkit.errors import ToolkitError, unknown
+
+if TYPE_CHECKING:
+    import torch
+
+PRECISIONS = ("auto", "fp32", "bf16")
+
+
+@dataclass
+class Runtime:
+    device: str = "auto"
+    precision: str = "auto"
+    seed: int = 0
+    # Name to revision, for the manifest and for deciding whether a run may resume.
+    models: dict[str, str] = field(default_factory=dict)
+    tokenizers: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.precision not in PRECISIONS:
+            raise unknown("precision", self.precision, PRECISIONS)
+
+    def checkpoint(self, name: str | Path, *, weights: bool = True) -> Path:
+        """The folder of a model, which is recorded as used. Load every model through this."""
+        found = resolve(name, weights=weights)
+        (self.models if weights else self.tokenizers)[found.name] = found.revision
+        return found.path
+
+    @cached_property
+    def torch_device(self) -> "torch.device":
+        import torch
+
+        available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        if self.device == "auto":
+            return torch.device(next(kind for kind, present in available.items() if present))
+        kind, _, index = self.device.partition(":")
+        if kind not in available or (index and not index.isdecimal()):
+            raise unknown("device", self.device, ["auto", *available])
+        if not available[kind] or (kind == "cuda" and int(index or 0) >= torch.cuda.device_count()):
+            raise ToolkitError(f"PyTorch finds no device {self.device} here. Use --device auto or cpu.")
+        return torch.device(self.device)
+
+    def dtype(self, *, generating: bool = False) -> "torch.dtype":
+        """`auto` is fp32, except for generators on a GPU that has bf16. Never fp16: T5 overflows in it."""
+        import torch
+
+        fast = (
+            generating
+            and self.torch_device.type == "cuda"
+            and torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+        use_bf16 = self.precision == "bf16" or (self.precision == "auto" and fast)
+        return torch.bfloat16 if use_bf16 else torch.float32
+
+    def device_used(self) -> str:
+        """The device that models ran on, without importing torch for a system that has none."""
+        return str(vars(self).get("torch_device", "cpu"))

@@ -1,0 +1,96 @@
+"""The contract between a detoxification system and the runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from toolkit.errors import ToolkitError
+from toolkit.files import cache_dir
+from toolkit.runtime import Runtime
+from toolkit.task import Row
+
+
+class Settings(BaseModel):
+    """The types of a system's settings. Their values come from `system.toml`, a recipe and `--set`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, protected_namespaces=(), coerce_numbers_to_str=True
+    )
+
+
+class Fallback(str):
+    """Return this for a row that has no usable rewrite. The runner submits the input and counts the reason."""
+
+    reason: str
+
+    def __new__(cls, reason: str) -> Self:
+        empty = super().__new__(cls)
+        empty.reason = reason
+        return empty
+
+
+class Provenance(BaseModel):
+    """What a reader of a result must know about the system behind it."""
+
+    untuned: bool = False  # it ran on public checkpoints, in place of the ones that `train` makes
+    trained_on: list[dict[str, Any]] = []  # a record for each training or retrieval set
+    ranked_by: list[str] = []  # the models that chose between its candidates
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a system was loaded from."""
+
+    name: str
+    recipe: str
+    folder: Path
+    languages: tuple[str, ...]
+
+
+class System(ABC):
+    """Subclass this in `system.py`. Annotate `settings` with your own `Settings` class to type them.
+
+    Load models on first use (`functools.cached_property`), so that mistakes are reported before that wait.
+    """
+
+    settings: Any
+
+    def __init__(self, settings: Settings, origin: Origin, runtime: Runtime) -> None:
+        self.settings = settings
+        self.origin = origin
+        self.runtime = runtime
+
+    @abstractmethod
+    def submit(self, rows: Sequence[Row]) -> Sequence[str]:
+        """One neutral text for each row (text, lang), in order."""
+
+    def train(self) -> None:
+        """Fit the system's models and save them in `trained_dir`."""
+        raise ToolkitError(f"{self.origin.name} has nothing to train. Use it with `toolkit run`.")
+
+    @property
+    def languages(self) -> Collection[str]:
+        return self.origin.languages
+
+    @property
+    def chunk_size(self) -> int:
+        """The rows in one call of `submit`, and so the most that a kill can lose."""
+        return 64
+
+    @property
+    def trained_dir(self) -> Path:
+        """The folder that the setting `trained` names, or else this recipe's folder in the cache."""
+        chosen = getattr(self.settings, "trained", None)
+        return Path(chosen) if chosen else cache_dir() / "trained" / self.origin.name / self.origin.recipe
+
+    def provenance(self) -> Provenance:
+        """Called before `submit`, so it must not need a model loaded."""
+        return Provenance()
+
+    def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
+        """For each row, whether it was among the system's training pairs."""
+        return [False] * len(rows)
