@@ -1,10 +1,17 @@
 """The one table reader and writer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolkit.task import Row
+from toolkit.errors import ToolkitError, unknown
+from toolkit.table_formats import read_grid
+from toolkit.table_grid import MAX_CHARACTERS, Grid, find_columns, language_code, no_header
+from toolkit.task import COLUMNS, INPUT, LANG, LANGUAGES, OUTPUT, Row
+
+_INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 
 
 @dataclass
@@ -31,9 +38,112 @@ class Table:
 
 def read_table(path: Path | str, lang: str | None = None) -> Table:
     """Read a table. `lang` supplies the language where the file has none."""
-    raise NotImplementedError
+    return read_with_quirks(path, lang)[0]
+
+
+def read_with_quirks(path: Path | str, lang: str | None = None) -> tuple[Table, list[str]]:
+    """The table, and each way in which the official scorer would not read its file as we do."""
+    if lang and not language_code(lang):
+        raise unknown("language", lang, LANGUAGES)
+    grid = read_grid(Path(path))
+    if not grid.rows:
+        raise ToolkitError(f"{grid.source} has no rows. Add at least one below the header.")
+    positions = _positions(grid)
+    columns = [list(cells) for cells in zip(*grid.rows, strict=True)]
+    for at, cells in enumerate(columns):
+        _check_cells(grid, cells, is_output=at == positions.get(OUTPUT))
+
+    # A name such as `en_toxic_comment` gives the language.
+    default = language_code(grid.header[positions[INPUT]].partition("_")[0]) or language_code(lang or "")
+    written = columns[positions[LANG]] if LANG in positions else [""] * len(grid.rows)
+    codes = _language_codes(grid, written, default)
+    outputs = columns[positions[OUTPUT]] if OUTPUT in positions else []
+    table = Table(
+        grid.source,
+        list(map(Row, columns[positions[INPUT]], codes)),
+        outputs if any(outputs) else None,
+        _extras(grid, {at: cells for at, cells in enumerate(columns) if at not in positions.values()}),
+        grid.places,
+    )
+    if absent := [name for name in COLUMNS if name not in grid.header]:
+        grid.quirks.append(f"it has no column named {' or '.join(absent)}")
+    if LANG in positions and codes != written:
+        grid.quirks.append("its languages are not written as the task's codes")
+    return table, grid.quirks
+
+
+def _positions(grid: Grid) -> dict[str, int]:
+    found = find_columns(grid.header)
+    if INPUT not in found:
+        raise no_header(grid.source, ", ".join(grid.header))
+    for column, positions in found.items():
+        if len(positions) > 1:
+            names = " and ".join(repr(grid.header[at]) for at in positions)
+            raise ToolkitError(f"{grid.source}: the columns {names} could each be {column}. Rename one.")
+    return {column: positions[0] for column, positions in found.items()}
+
+
+def _check_cells(grid: Grid, cells: list[str], is_output: bool) -> None:
+    for place, cell in zip(grid.places, cells, strict=True):
+        if len(cell) > MAX_CHARACTERS:
+            raise ToolkitError(
+                f"{grid.source}, row {place}: a text of {len(cell):,} characters is over the limit of "
+                f"{MAX_CHARACTERS:,}. Split it into sentences."
+            )
+        try:
+            cell.encode()
+        except UnicodeEncodeError:
+            if not is_output:  # there, `validate` lists it with the other faults
+                raise ToolkitError(
+                    f"{grid.source}, row {place}: a text holds half a character (a lone surrogate). Remove it."
+                ) from None
+
+
+def _language_codes(grid: Grid, written: list[str], default: str | None) -> list[str]:
+    codes = {}
+    for cell in dict.fromkeys(written):
+        if code := language_code(cell) if cell.strip() else default:
+            codes[cell] = code
+            continue
+        where = f"{grid.source}, row {grid.places[written.index(cell)]}"
+        if cell.strip():
+            raise ToolkitError(f"{where}: {unknown('language', cell[:40], LANGUAGES)}")
+        raise ToolkitError(f"{where}: no language is given. Pass --lang, or fill a column named {LANG}.")
+    return [codes[cell] for cell in written]
+
+
+def _extras(grid: Grid, columns: dict[int, list[str]]) -> dict[str, list[str]]:
+    extras = {}
+    for at, cells in columns.items():
+        name = grid.header[at]
+        if _INDEX_NAME.fullmatch(name.strip()):
+            if all(not cell or cell.isdigit() for cell in cells):
+                continue
+            name = f"column_{at + 1}"
+        if name in extras:
+            raise ToolkitError(f"{grid.source} has two columns named {name!r}. Rename one.")
+        extras[name] = cells
+    return extras
 
 
 def format_table(table: Table) -> str:
     """The official TSV: the three task columns, then the extras."""
-    raise NotImplementedError
+    columns = [
+        [row.text for row in table.rows],
+        table.outputs or [""] * len(table.rows),
+        [row.lang for row in table.rows],
+        *table.extras.values(),
+    ]
+    header = [_quoted(name) for name in (*COLUMNS, *table.extras)]
+    # A text with tabs and line breaks can look like rows merged by a stray quote. A quoted header settles it.
+    if any("\t" in cell and ("\n" in cell or "\r" in cell) for cells in columns for cell in cells):
+        header[0] = f'"{INPUT}"'
+    rows = zip(*(map(_quoted, cells) for cells in columns), strict=True)
+    return "\n".join(map("\t".join, (header, *rows))) + "\n"
+
+
+def _quoted(cell: str) -> str:
+    # pandas drops unquoted leading spaces that fall at the end of its buffer.
+    if _NEEDS_QUOTES.search(cell) or cell.startswith(" "):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell
