@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from toolkit.cli import running
+from toolkit.cli import boards, checking, running
 from toolkit.errors import ToolkitError
 from toolkit.files import ROOT
 
@@ -29,7 +29,7 @@ def cli() -> None:
     """Run, score, rank and publish multilingual text detoxification systems. Start with `toolkit demo`."""
 
 
-for module in (running,):
+for module in (running, checking, boards):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

@@ -1,0 +1,90 @@
+"""Bootstrap intervals, paired tests and rank clusters, on row scores.
+
+A resample is a weighted sum of rows, so one matrix product resamples every system at once, and the
+resamples of a difference are the differences of the resamples.
+"""
+
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+RESAMPLES = 2000
+ALPHA = 0.05
+TIE = 1e-6  # the same text scored in another batch differs by rounding, which is no difference
+
+
+class Resampled(NamedTuple):
+    """The means of some series of row scores, and how chance moves them. The last axis is the resample."""
+
+    mean: np.ndarray
+    shifts: np.ndarray  # bootstrap means, less `mean`
+    flips: np.ndarray  # means with each row's sign drawn at random, the same signs for every series
+
+    def select(self, index: int | list[int]) -> "Resampled":
+        return Resampled(*(part[index] for part in self))
+
+    def margins(self) -> np.ndarray:
+        """What to add to a mean for the ends of its 95% percentile interval, as a first axis of two."""
+        tail = round(RESAMPLES * ALPHA / 2)
+        return np.moveaxis(np.sort(self.shifts)[..., [tail, -1 - tail]], -1, 0)
+
+    def p_value(self) -> np.ndarray:
+        """For series of paired differences: the two-sided sign-flip test that the mean is 0."""
+        return _p_value(self.mean, self.flips)
+
+
+def resample(scores: np.ndarray, lang: str, seed: int = 0) -> Resampled:
+    """Resample one language's rows, which are the last axis. The draws depend on `lang` and `seed` alone."""
+    n = scores.shape[-1]
+    random = np.random.default_rng([seed, zlib.crc32(lang.encode())])
+    mean = scores.mean(axis=-1)
+    series = (scores / n).reshape(-1, n).astype(np.float32)
+    shifts, flips = [], []
+    for _ in range(RESAMPLES // (block := 200)):  # in blocks, so that many rows need little memory
+        drawn = random.integers(n, size=(block, n)) + n * np.arange(block)[:, None]
+        counts = np.bincount(drawn.ravel(), minlength=block * n).reshape(block, n)
+        shifts.append(series @ (counts.astype(np.float32) - 1).T)
+        signs = 2 * random.integers(2, size=(block, n), dtype=np.int8) - 1
+        flips.append(series @ signs.astype(np.float32).T)
+    return Resampled(mean, *(np.hstack(parts).reshape(*mean.shape, -1) for parts in (shifts, flips)))
+
+
+def average(languages: Sequence[Resampled]) -> Resampled:
+    """The plain mean of several languages, each resampled within itself."""
+    return Resampled(*(np.mean(parts, axis=0) for parts in zip(*languages, strict=True)))
+
+
+def paired_p_values(systems: Resampled) -> np.ndarray:
+    """The p-value of every pair of systems, which are the first axis."""
+    mean, _, flips = systems
+    p = np.ones((len(mean), len(mean)))
+    for one in range(1, len(mean)):
+        p[one, :one] = p[:one, one] = _p_value(mean[:one] - mean[one], flips[:one] - flips[one])
+    return p
+
+
+def _p_value(observed: np.ndarray, flips: np.ndarray) -> np.ndarray:
+    # Ties count as extreme: a strict comparison would call two identical systems different.
+    threshold = (np.abs(observed) - TIE).astype(np.float32)
+    return (1 + np.count_nonzero(np.abs(flips) >= threshold[..., None], axis=-1)) / (1 + RESAMPLES)
+
+
+def ranks(values: dict[str, float], p_values: dict[str, dict[str, float]]) -> dict[str, int]:
+    """Ranks such as 1, 1, 3. From the top, an entry joins the cluster above it unless a member beats it.
+
+    An entry without p-values takes its plain place, and does not split the cluster around it.
+    """
+    found: dict[str, int] = {}
+    cluster: list[str] = []
+    for name in sorted(values, key=lambda name: -values[name]):
+        found[name] = 1 + sum(value > values[name] + TIE for value in values.values())
+        if name not in p_values:
+            continue
+        if cluster and all(p_values[name][member] >= ALPHA for member in cluster):
+            found[name] = found[cluster[0]]
+            cluster.append(name)
+        else:
+            cluster = [name]
+    return found

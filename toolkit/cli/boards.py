@@ -1,0 +1,85 @@
+"""`leaderboard` and `compare`."""
+
+from pathlib import Path
+
+import click
+
+from toolkit.cli import options
+from toolkit.console import note
+from toolkit.errors import ToolkitError
+from toolkit.files import write_atomic
+from toolkit.results import RESULTS
+
+_SUFFIXES = {
+    "table": (".txt",),
+    "markdown": (".md", ".markdown"),
+    "latex": (".tex",),
+    "csv": (".csv",),
+    "json": (".json",),
+    "html": (".html", ".htm"),
+}
+
+_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds resampling.")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False)
+@click.option("--protocol", metavar="NAME|FILE", help="Only this protocol's scores.  [default: all]")
+@click.option("--published", is_flag=True, help="The 2024 and 2025 results: alone, or after those of FOLDER.")
+@click.option(
+    "--metric",
+    type=click.Choice(["j", "sta", "sim", "fl"], case_sensitive=False),
+    default="j",
+    show_default=True,
+)
+@options.languages
+@click.option(
+    "--system", "systems", multiple=True, metavar="NAMES", help="Only these, such as 'delete,mt0*'."
+)
+@click.option("--format", type=click.Choice(list(_SUFFIXES)), help="[default: by --out's suffix, or table]")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option(
+    "--no-references", is_flag=True, help="Keep the references out of the HTML page, to publish it."
+)
+@_seed
+def leaderboard(
+    folder: Path | None,
+    protocol: str | None,
+    published: bool,
+    metric: str,
+    languages: list[str],
+    systems: tuple[str, ...],
+    format: str | None,
+    out: Path | None,
+    no_references: bool,
+    seed: int,
+) -> None:
+    """Rank the scored results under FOLDER (default: submissions), a table for each signature."""
+    from evaluation import board
+
+    if out and not format:
+        format = next((name for name, suffixes in _SUFFIXES.items() if out.suffix.lower() in suffixes), None)
+        if not format:
+            raise ToolkitError(f"The name {out.name} does not tell the format. Give --format as well.")
+    if protocol and Path(protocol).is_file():
+        from evaluation.protocols import load_protocol
+
+        protocol = load_protocol(protocol).name
+    boards = board.leaderboard(
+        folder or (None if published else RESULTS),
+        protocol=protocol,
+        published=published,
+        metric=metric,
+        languages=languages,
+        systems=[name.strip() for names in systems for name in names.split(",")],
+        seed=seed,
+    )
+    if not out and format in (None, "table"):
+        board.print_boards(boards)
+        return
+    text = board.render(boards, format or "table", references=not no_references)
+    if out:
+        write_atomic(out, text)
+        note(f"Wrote {out}")
+    else:
+        click.echo(text, nl=False)
