@@ -1,0 +1,91 @@
+"""Toxic and neutral pairs for training or retrieval, from the public sets or a user's file."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from toolkit import data
+from toolkit.console import warn
+from toolkit.errors import ToolkitError
+from toolkit.files import digest
+from toolkit.splits import load_split
+from toolkit.tables import read_table
+from toolkit.task import OUTPUT, Pair, normalise
+from toolkit.training.leaks import Item, drop_leaks
+from toolkit.training.record import DataRecord
+
+MONOLINGUAL = {"s-nlp/paradetox": "en", "s-nlp/ru_paradetox": "ru"}
+
+
+def load_pairs(
+    sources: Sequence[str],
+    languages: Collection[str],
+    *,
+    all_of_dev: bool = False,
+    limit: int = 0,
+    seed: int = 0,
+) -> tuple[list[Pair], list[DataRecord]]:
+    """The pairs in `languages`, without leaks, and at most `limit` from each source.
+
+    A source is `data.PARADETOX`, one of `MONOLINGUAL`, or a table with both text columns.
+    """
+    pairs, records = [], []
+    for source in sources:
+        public = source == data.PARADETOX or source in MONOLINGUAL
+        found = _public_pairs(source, languages) if public else _file_pairs(source, languages)
+        wanted = [pair for pair in found if pair.lang in languages]
+        usable = [pair for pair in wanted if pair.toxic.strip() and pair.neutral.strip()]
+        if not public and len(usable) < len(found):
+            warn(
+                f"{source}: left out {len(found) - len(wanted):,} rows in languages other than "
+                f"{', '.join(languages)}, and {len(wanted) - len(usable):,} with an empty side."
+            )
+        name = source if public else Path(source).name
+        kept, record = drop_leaks(usable, name, all_of_dev=all_of_dev, limit=limit, seed=seed)
+        pairs += kept
+        records.append(record)
+    if not pairs:
+        raise ToolkitError(
+            f"No pairs in {', '.join(languages)} are left of {', '.join(sources) or 'no source'}. "
+            "Give pairs in those languages that are not test or holdout inputs."
+        )
+    return pairs, records
+
+
+def hold_back(items: Sequence[Item], share: float, seed: int = 0) -> tuple[list[Item], list[Item]]:
+    """Split off about `share` of each language for validation. Items with the same text stay together."""
+    keys = [digest([seed, normalise(item[0])]) for item in items]
+    by_language = defaultdict(set)
+    for key, item in zip(keys, items, strict=True):
+        by_language[item[-1]].add(key)
+    held = {key for own in by_language.values() for key in sorted(own)[: round(share * len(own))]}
+    held = held or set(sorted(keys)[:1])
+    return (
+        [item for key, item in zip(keys, items, strict=True) if key not in held],
+        [item for key, item in zip(keys, items, strict=True) if key in held],
+    )
+
+
+def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
+    if source == data.PARADETOX:
+        dev = load_split("dev")
+        return [Pair(row.text, text, row.lang) for row, text in zip(dev.rows, dev.outputs or (), strict=True)]
+    lang = MONOLINGUAL[source]
+    return [
+        Pair(toxic or "", neutral or "", lang)
+        for split in (data.load_splits(source).values() if lang in languages else ())
+        for toxic, neutral in zip(
+            split[f"{lang}_toxic_comment"], split[f"{lang}_neutral_comment"], strict=True
+        )
+    ]
+
+
+def _file_pairs(source: str, languages: Collection[str]) -> list[Pair]:
+    path = Path(source).expanduser()
+    if not path.is_file():
+        public = ", ".join([data.PARADETOX, *MONOLINGUAL])
+        raise ToolkitError(f"There is no file {source}. Name a table of pairs, or one of: {public}.")
+    table = read_table(path, next(iter(languages)) if len(languages) == 1 else None)
+    if table.outputs is None:
+        raise ToolkitError(f"{source} has no rewrites to learn from. Fill its column {OUTPUT}.")
+    return [Pair(row.text, text, row.lang) for row, text in zip(table.rows, table.outputs, strict=True)]

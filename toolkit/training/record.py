@@ -1,0 +1,148 @@
+"""What was trained on what: a record in each model's folder, and one at the top of a system's.
+
+Records hold no training text and no machine's paths, so a trained folder can be moved and published.
+"""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from toolkit.checkpoints import IN_CACHE, resolve
+from toolkit.errors import ToolkitError
+from toolkit.files import Stored, digest
+from toolkit.system import System
+from toolkit.task import Row, normalise
+
+MODEL_RECORD = "training.json"
+SYSTEM_RECORD = "trained.json"
+
+
+def fingerprint(text: str) -> str:
+    return digest(normalise(text))
+
+
+def is_local(model: str) -> bool:
+    return model.startswith(IN_CACHE) or Path(model).expanduser().is_dir()
+
+
+class DataRecord(BaseModel):
+    """One training or retrieval set."""
+
+    source: str
+    rows: dict[str, int]  # those used, by language
+    leaks_dropped: int = 0
+    all_of_dev: bool = False
+
+
+class ModelSummary(BaseModel):
+    identity: str  # a hash of all that decides the weights
+    base: str  # a Hub id, or a local folder's name
+    base_revision: str
+    base_copy: str | None = None  # the folder, beside an adapter's own, that holds its local base
+    adapter: bool = False
+    settings: dict[str, Any]
+    seed: int
+    data: list[DataRecord]
+    examples: dict[str, int]
+    usage: dict[str, Any] = {}  # what running must do as training did, such as the prompt
+    results: dict[str, Any] = {}
+    files: dict[str, int] = {}  # sizes, which give away a broken copy
+
+
+class ModelRecord(ModelSummary, Stored):
+    """`training.json`. A folder gets it only when its training has finished."""
+
+    seen: list[str] = []  # the fingerprints of the inputs
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        """The record of the model in `folder`, if that is finished and whole."""
+        if not (folder / MODEL_RECORD).is_file():
+            return None
+        record = cls.read(folder / MODEL_RECORD)
+        sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
+        return record if record.files.items() <= sizes.items() else None
+
+    def started_from(self, model: str) -> bool:
+        """Whether `model` names this one's base. Nothing is downloaded to tell."""
+        if is_local(model):
+            return resolve(model).revision == self.base_revision
+        return model in (self.base, f"{self.base}@{self.base_revision}")
+
+    def backbone(self, folder: Path) -> str:
+        """The model to load: `folder` itself, or for an adapter the base that it belongs on."""
+        if not self.adapter:
+            return str(folder)
+        if self.base_copy:
+            return str(folder.parent / self.base_copy)
+        return f"{self.base.partition('@')[0]}@{self.base_revision}"
+
+
+class SystemRecord(Stored):
+    """`trained.json`. Without it, a system's folder is not a finished training."""
+
+    system: str
+    recipe: str
+    languages: list[str]
+    models: dict[str, ModelSummary]  # by folder
+    results: dict[str, Any]
+
+
+def finish(
+    system: System, parts: Sequence[str], languages: Iterable[str], results: dict[str, Any] | None = None
+) -> bool:
+    """Write the system's record if the model folders `parts` are all finished. Call it after each stage."""
+    folder = system.trained_dir
+    models = {part: record for part in parts if (record := ModelRecord.find(folder / part))}
+    if len(models) < len(parts):
+        return False
+    SystemRecord(
+        system=system.origin.name,
+        recipe=system.origin.recipe,
+        languages=list(languages),
+        models={part: ModelSummary(**record.model_dump()) for part, record in models.items()},
+        results=results or {},
+    ).write(folder / SYSTEM_RECORD)
+    in_use = {ModelRecord.read(file).base_copy for file in folder.glob(f"*/{MODEL_RECORD}")}
+    for copy in folder.glob("base-" + "[0-9a-f]" * 16):
+        if copy.name not in in_use:
+            shutil.rmtree(copy)
+    return True
+
+
+def trained_models(system: System) -> dict[str, ModelRecord]:
+    """The system's models by folder, or none if no training has finished. A broken folder is an error."""
+    folder = system.trained_dir
+    if not (folder / SYSTEM_RECORD).is_file():
+        if getattr(system.settings, "trained", None):
+            raise ToolkitError(
+                f"{folder} holds no finished training: it has no {SYSTEM_RECORD}. Check the path, or run "
+                "`toolkit train` with the same settings."
+            )
+        return {}
+    listed = SystemRecord.read(folder / SYSTEM_RECORD)
+    models = {}
+    for part, summary in listed.models.items():
+        record = ModelRecord.find(folder / part)
+        if record is None or record.identity != summary.identity:
+            raise ToolkitError(
+                f"{folder / part} is incomplete, or is not the model that {SYSTEM_RECORD} lists. Run "
+                "`toolkit train` again to finish it, or fetch the folder again."
+            )
+        models[part] = record
+    return models
+
+
+def trained_on(models: Iterable[ModelRecord]) -> list[dict[str, Any]]:
+    """For `Provenance.trained_on`."""
+    distinct = {source.model_dump_json(): source for model in models for source in model.data}
+    return [source.model_dump() for source in distinct.values()]
+
+
+def seen_by(models: Iterable[ModelRecord], rows: Sequence[Row]) -> list[bool]:
+    """For `System.has_seen`."""
+    seen = {mark for model in models for mark in model.seen}
+    return [fingerprint(row.text) in seen for row in rows]

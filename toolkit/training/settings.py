@@ -1,0 +1,32 @@
+"""The settings of one fine-tuning, as a table that any system can hold."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from toolkit.system import Settings
+
+# A list that `--set KEY=VALUE` can also give as one bare name.
+Names = Annotated[list[str], BeforeValidator(lambda v: ([v] if v else []) if isinstance(v, str) else v)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Training(Settings):
+    """AdamW with a linear schedule."""
+
+    epochs: PositiveFloat = 3.0
+    learning_rate: PositiveFloat = 2e-5
+    batch_size: PositiveInt = 8
+    accumulation: PositiveInt = 1
+    weight_decay: NonNegativeFloat = 0.01
+    warmup: Share = 0.0  # of all steps
+    max_tokens: PositiveInt = 128  # for whoever tokenises the examples
+    dropout: bool = True
+    freeze_embeddings: bool = False  # the output head of a generator too
+    lora_rank: NonNegativeInt = 0  # 0 trains the weights themselves
+    lora_alpha: PositiveFloat | None = None  # twice the rank unless given
+    lora_dropout: Share = 0.05
+    lora_targets: Names = Field(default=[])  # module names; the attention projections unless given
+    checkpoints: PositiveInt = 6  # how many times in all to validate and save
+    activation_checkpointing: bool = False
+    report_to: Names = Field(default=[])  # "wandb", "tensorboard", or another of the Trainer's integrations
