@@ -1,0 +1,1 @@
+"""Decoding for every system. `settings` and `text` are free of torch; `rewriter` and `chat` load models."""

@@ -1,0 +1,111 @@
+"""One generative model in memory, with any number of LoRA adapters."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from toolkit.errors import unknown
+from toolkit.generation.decoders import CausalDecoder, Seq2SeqDecoder
+from toolkit.generation.scoring import Decoder, Rules
+from toolkit.generation.search import Hypothesis, search
+from toolkit.generation.settings import Decoding
+from toolkit.models.batching import map_batches
+from toolkit.models.loading import load_model, load_tokenizer, loading
+from toolkit.runtime import Runtime
+
+
+class Backbone:
+    def __init__(
+        self, auto_class: Any, name: str | Path, runtime: Runtime, adapters: Mapping[str, Path]
+    ) -> None:
+        self.runtime = runtime
+        folders: dict[str | None, Path] = {key: runtime.checkpoint(path) for key, path in adapters.items()}
+        folder, base = runtime.checkpoint(name), name
+        if (folder / "adapter_config.json").is_file():
+            folders[None] = folder
+            with loading(name):
+                base = json.loads((folder / "adapter_config.json").read_bytes()).get(
+                    "base_model_name_or_path"
+                )
+                if not base:
+                    raise ValueError("its adapter_config.json names no base model")
+        self.tokenizer = load_tokenizer(
+            name if (folder / "tokenizer_config.json").is_file() else base, runtime
+        )
+        self.model = load_model(auto_class, base, runtime, runtime.dtype(generating=True))
+        self.positions: int = getattr(self.model.config.get_text_config(), "max_position_embeddings", 10**9)
+
+        # peft's names become attribute names, which ours need not be fit for.
+        self._adapters = {key: f"adapter{index}" for index, key in enumerate(folders)}
+        self._peft: Any = None
+        for key, path in folders.items():
+            self._load_adapter(path, self._adapters[key])
+
+    def _load_adapter(self, folder: Path, name: str) -> None:
+        from peft import PeftModel
+
+        with loading(folder), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if self._peft is None:
+                self._peft = PeftModel.from_pretrained(self.model, folder, name)
+            else:
+                self._peft.load_adapter(folder, name)
+        self._peft.eval()
+
+    def generate(
+        self,
+        inputs: Sequence[Sequence[int]],
+        decoding: Decoding,
+        adapter: str | None = None,
+        first: int | None = None,
+    ) -> list[list[Hypothesis]]:
+        """The hypotheses of each input, best first. `first` forces their first token."""
+        if adapter is not None and adapter not in self._adapters:
+            raise unknown("adapter", adapter, filter(None, self._adapters))
+        if adapter in self._adapters:
+            self._peft.set_adapter(self._adapters[adapter], inference_mode=True)
+        bare = self._peft.disable_adapter() if self._peft and adapter not in self._adapters else nullcontext()
+        rules = self._rules(first)
+
+        def run(batch: list[tuple[int, ...]]) -> list[list[Hypothesis]]:
+            seeds = [_seed(self.runtime.seed, adapter, ids) for ids in batch]
+            return search(self._decoder(batch), decoding, rules, batch, seeds)
+
+        distinct = list(dict.fromkeys(map(tuple, inputs)))
+        with bare, torch.inference_mode():
+            found = map_batches(run, distinct, list(map(len, distinct)), self._budget(decoding))
+        by_input = dict(zip(distinct, found, strict=True))
+        return [by_input[tuple(ids)] for ids in inputs]
+
+    def _decoder(self, inputs: Sequence[Sequence[int]]) -> Decoder:
+        if not self.model.config.is_encoder_decoder:
+            return CausalDecoder(self.model, inputs)
+        start = self.model.generation_config.decoder_start_token_id
+        return Seq2SeqDecoder(self.model, inputs, start)
+
+    def _budget(self, decoding: Decoding) -> int:
+        """The input tokens of a batch."""
+        return (8192 if self.model.device.type == "cpu" else 32768) // decoding.width
+
+    def _rules(self, first: int | None) -> Rules:
+        config = self.model.generation_config
+        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+        first = config.forced_bos_token_id if first is None else first
+        banned = [word[0] for word in config.bad_words_ids or () if len(word) == 1]
+        return Rules(
+            ends={*ends, self.tokenizer.eos_token_id} - {None},
+            pad=config.pad_token_id,
+            first=() if first is None else (first,),
+            banned=[*banned, *(config.suppress_tokens or ())],
+            renormalise=bool(config.renormalize_logits),
+        )
+
+
+def _seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:7])

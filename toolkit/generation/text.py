@@ -1,0 +1,193 @@
+"""Between a user's text and an encoder-decoder's ids, losing nothing. Training must use this too.
+
+What a tokenizer cannot represent, or would take for a control token, reaches the model as `<unk>`
+and is put back into the output afterwards.
+
+To tag a span as toxic, put `OPEN` and `CLOSE` around it. The model reads `<toxic>` and `</toxic>`, or
+`[toxic]` and `[/toxic]` where its vocabulary has no `<`. Tags that it echoes are removed, while a
+`<toxic>` that the user typed is text like any other.
+"""
+
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from functools import cache
+from typing import Any
+
+import regex
+
+from toolkit.errors import ToolkitError, unknown
+
+# Noncharacters: Unicode keeps them for a program's own use, so no text and no vocabulary has them.
+OPEN, CLOSE, _HIDDEN = "\ufdd0", "\ufdd1", "\ufdd2"
+
+NLLB_CODES = {
+    "am": "amh_Ethi", "ar": "arb_Arab", "de": "deu_Latn", "en": "eng_Latn", "es": "spa_Latn",
+    "hi": "hin_Deva", "ru": "rus_Cyrl", "uk": "ukr_Cyrl", "zh": "zho_Hans", "it": "ita_Latn",
+    "ja": "jpn_Jpan", "he": "heb_Hebr", "fr": "fra_Latn", "tt": "tat_Cyrl",
+}  # fmt: skip
+
+_ECHO = regex.compile(r"<extra_id_\d+>|[<\[] ?/? ?toxic ?[>\]]")
+_BYTES = regex.compile(r"(?:<0x[0-9A-F]{2}>)+")
+# The letters of scripts that put spaces between words.
+_LETTER = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Variation_Selector}]]", regex.V1)
+_BREAKS = [
+    regex.compile(pattern)
+    for pattern in (
+        r"(?<=[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*)\s+|\s*\n\s*|(?<=[。！？።])(?=\w)",
+        r"(?<=\p{Terminal_Punctuation})\s+|(?<=[，、；])(?=\w)",
+        r"\s+",
+        r"\X\K",
+        r".\K",
+    )
+]
+
+
+class Kept(str):
+    """A text that stands in for its own rewrite, because the model gave no usable one."""
+
+
+class Codec:
+    """Wraps a tokenizer. On text that it can represent, ids and outputs are the tokenizer's own."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self._controls = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        self._readable = cache(self._is_readable)
+        self._brackets = "<>" if self._readable("<") and self._readable(">") else "[]"
+        names = [regex.escape(token[1:-1]) for token in tokenizer.all_special_tokens if token[0] == "<"]
+        names += [r"extra_id_\d+", "0x[0-9A-F]{2}"]
+        # Tokenizers normalise wide brackets to plain ones.
+        self._literal = regex.compile(rf"[<＜﹤](?:{'|'.join(names)})[>＞﹥]|{_ECHO.pattern}")
+        self._unit = regex.compile(rf"{self._literal.pattern}|\X")
+
+    def encode(self, text: str, prefix: str = "", lang: str | None = None) -> list[int]:
+        """The ids of an input or a training target, special tokens included. `lang` is for NLLB."""
+        opening, closing = (f"{self._brackets[0]}{name}{self._brackets[1]}" for name in ("toxic", "/toxic"))
+        prefix = prefix.replace("<toxic>", OPEN).replace("</toxic>", CLOSE)
+        shown = (prefix + self._hide(text)[0]).replace(OPEN, opening).replace(CLOSE, closing)
+        if (code := self.language_id(lang)) is not None:
+            return [code, *self._ids(shown), self.tokenizer.eos_token_id]
+        return self._ids(shown, special=True)
+
+    def decode(self, ids: list[int], source: str) -> str:
+        """The text of an output, with what was hidden in `source` put back. Empty if the model said nothing."""
+        output = self.tokenizer.decode([token for token in ids if token not in self._controls])
+        output = _BYTES.sub(lambda run: _from_bytes(run[0]), output)
+        output = output.replace(self.tokenizer.unk_token, _HIDDEN)
+        output = _remove(_ECHO.pattern, output)
+        return _restore(output, *self._hide(untag(source))) if output else ""
+
+    def can_read(self, text: str) -> bool:
+        """Whether the model would see anything of the text."""
+        return bool(self._hide(untag(text))[0].replace(_HIDDEN, "").strip())
+
+    def language_id(self, lang: str | None) -> int | None:
+        """NLLB's token for a language of the task. Other models have none."""
+        if "Nllb" not in type(self.tokenizer).__name__:
+            return None
+        if lang is None:
+            raise ToolkitError("An NLLB model needs a source and a target language. Use it to translate.")
+        if lang not in NLLB_CODES:
+            raise unknown("NLLB language", lang, NLLB_CODES)
+        code: int = self.tokenizer.convert_tokens_to_ids(NLLB_CODES[lang])
+        if code == self.tokenizer.unk_token_id:
+            raise ToolkitError(f"This NLLB model has no language {NLLB_CODES[lang]}. Choose one that has.")
+        return code
+
+    def _ids(self, text: str, special: bool = False) -> list[int]:
+        encoded = self.tokenizer(text, add_special_tokens=special, split_special_tokens=True, verbose=False)
+        return list(encoded["input_ids"])
+
+    def _is_readable(self, unit: str) -> bool:
+        ids = self._ids(unit)
+        # Joiners are not unknown: they are silently turned into spaces.
+        joiners = set(unit) & set("\u200c\u200d")
+        return self.tokenizer.unk_token_id not in ids and joiners <= set(self.tokenizer.decode(ids))
+
+    def _hide(self, text: str) -> tuple[str, list[str]]:
+        """The text with one mark for each run that the model cannot be shown, and those runs."""
+        shown: list[str] = []
+        runs: list[str] = []
+        for unit in self._unit.findall(text):
+            if unit in (OPEN, CLOSE) or (self._readable(unit) and not self._literal.fullmatch(unit)):
+                shown.append(unit)
+            elif shown and shown[-1] == _HIDDEN:
+                runs[-1] += unit
+            else:
+                shown.append(_HIDDEN)
+                runs.append(unit)
+        return "".join(shown), runs
+
+
+def untag(text: str) -> str:
+    return text.replace(OPEN, "").replace(CLOSE, "")
+
+
+def split(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Pieces that fit, alternating with the gaps between them. Sentence ends are cut first, words last."""
+    if fits(text):
+        return [text]
+    for pattern in _BREAKS:
+        if gaps := [gap for gap in pattern.finditer(text) if gap.start() > 0 and gap.end() < len(text)]:
+            gap = min(gaps, key=lambda gap: abs(2 * gap.start() - len(text)))
+            return [*split(text[: gap.start()], fits), gap[0], *split(text[gap.end() :], fits)]
+    return [text]
+
+
+def _from_bytes(tokens: str) -> str:
+    return bytes.fromhex("".join(regex.findall("0x(..)", tokens))).decode(errors="ignore")
+
+
+def _remove(pattern: str, text: str) -> str:
+    """Without the matches, and without the double spaces that they would leave."""
+    return regex.sub(rf"(?<= )(?:(?:{pattern}) *)+|{pattern}", "", text).strip()
+
+
+def _restore(output: str, source: str, runs: list[str]) -> str:
+    """Put each hidden run where the output has its mark, or else beside the text that it stood beside."""
+    if output.count(_HIDDEN) == len(runs):
+        parts = output.split(_HIDDEN)
+        return "".join(part + run for part, run in zip(parts, [*runs, ""], strict=True))
+    output = _remove(_HIDDEN, output)
+    blocks = SequenceMatcher(None, source.lower(), output.lower(), autojunk=False).get_matching_blocks()
+    # A lone matching character is chance, unless it is all there is between two runs.
+    copied = {
+        start + offset: target + offset
+        for start, target, size in blocks
+        if size > 1 or _HIDDEN in source[max(0, start - 1) : start + 2]
+        for offset in range(size)
+    }
+    insertions: dict[int, str] = {}
+    for mark, run in zip(regex.finditer(_HIDDEN, source), runs, strict=True):
+        at = mark.start()
+        before, after = source[at - 1 : at], source[at + 1 : at + 2]
+        if _LETTER.match(run) and (_LETTER.match(before) or _LETTER.match(after)):
+            # A letter shares the fate of its word: alone, it would be the debris of a deleted insult.
+            word = _word_around(source, at)
+            if 2 * sum(index in copied for index in word) <= len(word):
+                continue
+            if _LETTER.match(before) and at - 1 in copied:
+                place = copied[at - 1] + 1
+            elif at + 1 in copied:
+                place = copied[at + 1]
+            else:
+                continue
+        else:
+            last = max((index for index in copied if index < at and source[index] != " "), default=None)
+            place = 0 if last is None else copied[last] + 1
+            if not source[at + 1 :].strip(_HIDDEN + " "):
+                place = len(output)
+            elif last != at - 1 or copied.get(at + 1) != place:
+                while 0 < place < len(output) and _LETTER.match(output[place]):
+                    place += 1
+            run = " " * before.isspace() + run + " " * (place == 0 and after.isspace())
+        insertions[place] = insertions.get(place, "") + run
+    restored = "".join(insertions.get(index, "") + char for index, char in enumerate(output + " "))
+    return regex.sub(" {2,}", " ", restored).strip()
+
+
+def _word_around(source: str, at: int) -> list[int]:
+    """The places of the readable letters in the word that holds a mark."""
+    words = regex.finditer(rf"[\p{{L}}\p{{M}}{_HIDDEN}]+", source)
+    word = next(word for word in words if word.end() > at)
+    return [index for index in range(*word.span()) if source[index] != _HIDDEN]
