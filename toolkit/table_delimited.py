@@ -1,6 +1,7 @@
 """TSV and CSV: find the header, and tell the quotes that wrap a cell from those that belong to its text."""
 
 import csv
+import io
 import re
 from contextlib import suppress
 
@@ -8,18 +9,35 @@ from toolkit.errors import ToolkitError
 from toolkit.table_grid import MAX_CHARACTERS, Grid, check_size, find_columns, language_code
 from toolkit.task import INPUT, LANG
 
+# The fewest characters that fill pandas' read buffer, at whose end it drops unquoted leading spaces.
+PANDAS_BUFFER = 1 << 16
+
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 _TITLE_LINES = 20
 _QUOTING = 'If a quote belongs to the text, wrap the cell in quotes and double it: """Stop"" he said".'
+_HIDDEN_RETURN = "\ud800"  # no decoded text holds one
+
+
+class _StrayQuote(Exception):
+    def __init__(self, place: int) -> None:
+        self.place = place
+
+
+def split_lines(text: str) -> list[str]:
+    """With their endings. `str.splitlines` would also split at characters that texts hold."""
+    return io.StringIO(text, newline="").readlines()
 
 
 def find_header(lines: list[str], preferred: str) -> tuple[int, str, list[str]] | None:
-    """The header's line, separator and names: those that give the most task columns, the earliest of equals."""
+    """The header's line, separator and names: the earliest that give the most task columns."""
     best, most = None, 0
     for at, line in enumerate(lines[:_TITLE_LINES]):
         if len(line) > MAX_CHARACTERS:
             break
-        readings = {mark: next(csv.reader([line], delimiter=mark)) for mark in (preferred, *_SEPARATORS)}
+        readings = {
+            separator: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            for separator in (preferred, *_SEPARATORS)
+        }
         for separator, names in readings.items():
             columns = find_columns(names)
             if INPUT in columns and len(columns) > most:
@@ -38,24 +56,32 @@ def read_delimited(source: str, lines: list[str], start: int, separator: str, he
         grid.quirks.append(f"its cells are separated by {_SEPARATORS[separator]}, not tabs")
     if any(line.strip() for line in lines[:start]):
         grid.quirks.append("it has a title above the header")
+    if lines[start].endswith("\r") or not any(line[-1] == "\r" for line in lines):
+        return _read_rows(grid, lines, start, separator)
+
+    # Where rows end in line feeds, a lone carriage return is text. pandas on Python 3.11 leaves it unquoted.
+    body = re.sub("\r(?!\n|\\Z)", _HIDDEN_RETURN, "".join(lines[start:]))
+    if _HIDDEN_RETURN in re.sub('"[^"]*"', "", body):
+        grid.quirks.append("a text holds an unquoted carriage return")
+    grid = _read_rows(grid, lines[:start] + split_lines(body), start, separator)
+    grid.rows = [[cell.replace(_HIDDEN_RETURN, "\r") for cell in cells] for cells in grid.rows]
+    return grid
+
+
+def _read_rows(grid: Grid, lines: list[str], start: int, separator: str) -> Grid:
     try:
         return _square(grid, _quoted_rows(grid, lines, start, separator))
     except _StrayQuote as stray:
-        # Without a sign of CSV quoting anywhere, the file was typed or joined by hand and its quotes are text.
+        # Without a sign of CSV quoting anywhere, the file was typed by hand and its quotes are text.
         if not _shows_quoting(lines[start:], separator):
             grid.quirks.append(f"its quotes are not escaped (row {stray.place})")
             typed = enumerate(lines[start + 1 :], start + 2)
             with suppress(ToolkitError):
                 return _square(grid, {place: _split(line, separator) for place, line in typed})
         raise ToolkitError(
-            f"{source}, row {stray.place}: a cell opens with a quote that does not close at its end, "
+            f"{grid.source}, row {stray.place}: a cell opens with a quote that does not close at its end, "
             f"or not within the limit of {MAX_CHARACTERS:,} characters. {_QUOTING}"
         ) from None
-
-
-class _StrayQuote(Exception):
-    def __init__(self, place: int) -> None:
-        self.place = place
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -71,16 +97,16 @@ def _shows_quoting(lines: list[str], separator: str) -> bool:
 
 def _quoted_rows(grid: Grid, lines: list[str], start: int, separator: str) -> dict[int, list[str]]:
     """The rows by their first line, read as CSV, unless that might merge rows or drop a text's quotes."""
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, strict=True)
-    rows, place, quoted_header = {}, start + 2, '"' in lines[start]
+    spaced = separator != "\t" and 0 < lines[start].count(separator) == lines[start].count(f"{separator} ")
+    reader = csv.reader(lines[start + 1 :], delimiter=separator, strict=True, skipinitialspace=spaced)
+    rows, place, width = {}, start + 2, len(grid.header)
     try:
         for cells in reader:
             rows[place], end = cells, start + 1 + reader.line_num
-            if end > place and not quoted_header and _are_rows(grid, lines[place - 1 : end], separator):
-                raise ToolkitError(
-                    f"{grid.source}, row {place}: a quote opens here and closes in row {end}, "
-                    f"which would merge these rows into one. {_QUOTING}"
-                )
+            if end > place and '"' not in lines[start]:
+                _check_merge(grid, lines, place, end, cells, separator)
+            elif separator == "\t" and len(cells) < width == lines[place - 1].count("\t") + 1:
+                raise _StrayQuote(place)  # it closed in a later cell
             place = end + 1
     except csv.Error:
         raise _StrayQuote(place) from None
@@ -89,14 +115,33 @@ def _quoted_rows(grid: Grid, lines: list[str], start: int, separator: str) -> di
     return rows
 
 
-def _are_rows(grid: Grid, lines: list[str], separator: str) -> bool:
-    """Whether the lines of one CSV row could each be a row of their own."""
-    first, last = _split(lines[0], separator), _split(lines[-1], separator)
-    if not len(first) == len(last) == len(grid.header):
+def _check_merge(
+    grid: Grid, lines: list[str], place: int, end: int, cells: list[str], separator: str
+) -> None:
+    span = f"{grid.source}, row {place}: a quote opens here and closes in row {end}"
+    if may_be_merged(grid.header, lines[place - 1 : end], len(cells), separator):
+        raise ToolkitError(f"{span}, which would merge these rows into one. {_QUOTING}")
+    if len(grid.header) == 1:
+        # With one column, nothing tells two typed rows from a text that pandas wrote on two lines.
+        from toolkit.console import warn
+
+        warn(f"{span}, so these lines are read as one text. If they are not, name the file .txt.")
+
+
+def may_be_merged(header: list[str], lines: list[str], cells: int, separator: str) -> bool:
+    """Whether the lines that CSV reads as one row of so many cells could each be a row of their own."""
+    parts = [_split(line, separator) for line in lines]
+    swallowed = sum(len(part) - 1 for part in parts) > cells - 1
+    if len(lines) < 2 or not swallowed or max(map(len, parts)) > len(header):
         return False
-    if len(first) == 1:
+    columns = find_columns(header)
+    ends = [{at: cell.strip(' "') for at, cell in enumerate(part)} for part in (parts[0], parts[-1])]
+    if not all(end.get(columns[INPUT][0]) for end in ends):
         return False
-    return all(language_code(first[at].strip('"')) for at in find_columns(grid.header).get(LANG, []))
+    if LANG not in columns:
+        return separator == "\t"
+    langs = [end.get(columns[LANG][0]) for end in ends]
+    return all(lang == "" or language_code(lang or "") for lang in langs)
 
 
 def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[str]]) -> None:
@@ -105,13 +150,14 @@ def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[st
         return
     cells = [(place, cell) for place in rows for cell in _split(lines[place - 1], "\t")]
     bare = [cell for _, cell in cells if not cell.startswith('"')]
-    wrapped = [(place, cell) for place, cell in cells if re.fullmatch(r'"[^"]+"', cell)]
-    # Writers also wrap every text, texts with edge spaces, or (Excel) every text with a comma.
-    if all(re.fullmatch(r"[\d.\s]*", cell) for cell in bare) and len(wrapped) > 1:
+    wrapped = [(place, cell) for place, cell in cells if re.fullmatch(f'"[^"{_HIDDEN_RETURN}]+"', cell)]
+    # Some writers wrap every text, Excel each text with a comma, and we a long table's leading spaces.
+    if len(wrapped) > 1 and all(re.fullmatch(r"[\d.\s]*", cell) for cell in bare):
         return
-    excel = lines[0].endswith("\r\n") and not any("," in cell for cell in bare)
+    is_excel = lines[0].endswith("\r\n") and not any("," in cell for cell in bare)
+    is_long = sum(map(len, lines)) > PANDAS_BUFFER
     for place, cell in wrapped:
-        if cell[1:-1] != cell[1:-1].strip() or (excel and "," in cell):
+        if (is_excel and "," in cell) or (is_long and cell[1] == " "):
             continue
         if any('"' in text[:-1] for text in bare):
             raise _StrayQuote(place)
@@ -147,8 +193,8 @@ def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
     for place, cells in kept.items():
         if not needed <= len(cells) <= width:
             raise ToolkitError(
-                f"{grid.source}, row {place}: found {len(cells)} cells where the header has {width}. "
-                "Give each row all its cells, and wrap a text in quotes if it holds a separator or line break."
+                f"{grid.source}, row {place}: the header has {width} cells and this row {len(cells)}. "
+                "Give each row all its cells, and quote a text that holds a separator or a line break."
             )
         cells += [""] * (width - len(cells))
     return Grid(grid.source, header, list(kept.values()), list(kept), quirks)

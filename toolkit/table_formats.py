@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from toolkit.errors import ToolkitError
-from toolkit.table_delimited import find_header, read_delimited
+from toolkit.table_delimited import find_header, read_delimited, split_lines
 from toolkit.table_grid import MAX_BYTES, Grid, check_size, find_columns, no_header
 from toolkit.task import INPUT
 
@@ -41,7 +41,7 @@ def _read_zip(source: str, content: bytes) -> Grid:
             with archive.open(member) as file:
                 content = file.read(member.file_size + 1)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OverflowError) as error:
-        raise ToolkitError(f"Cannot unpack {source} ({error}). Zip the table again.") from None
+        raise ToolkitError(f"{source} cannot be unpacked ({error}). Zip the table again.") from None
     name = PurePosixPath(member.filename)
     grid = _read_content(f"{source} ({repr(member.filename)[1:-1]})", content, name.suffix.lower())
     if name.suffix != ".tsv" or len(name.parts) > 1:
@@ -81,7 +81,7 @@ def _read_content(source: str, content: bytes, suffix: str) -> Grid:
 
     if suffix in (".jsonl", ".ndjson", ".json") or text.startswith('{"'):
         return _read_json(source, text)
-    lines = io.StringIO(text, newline="").readlines()
+    lines = split_lines(text)
     header = find_header(lines, "," if suffix == ".csv" else "\t")
     if suffix == ".txt" and not (header and _heads_a_table(*header)):
         kept = {place: [line.rstrip("\r\n")] for place, line in enumerate(lines, 1) if line.strip()}
@@ -109,9 +109,9 @@ def _read_json(source: str, text: str) -> Grid:
         if is_array:
             records = dict(enumerate(decode(text), 1))
         else:
-            for place, line in enumerate(text.split("\n"), 1):
+            for place, line in enumerate(split_lines(text), 1):
                 if line.strip():
-                    records[place] = decode(line)
+                    records[place] = decode(line.rstrip())
     except (ValueError, RecursionError) as error:
         place += getattr(error, "lineno", 1) - 1
         cause = getattr(error, "msg", error)

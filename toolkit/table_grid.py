@@ -43,7 +43,7 @@ def language_code(name: str) -> str | None:
 
 def find_columns(header: list[str]) -> dict[str, list[int]]:
     """For each task column that is there, the positions of its best name. Several are an ambiguity."""
-    names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in header]
+    names = ["_".join(_words(name)) for name in header]
     found = {}
     for column, patterns in _NAMES.items():
         for pattern in patterns:
@@ -51,6 +51,15 @@ def find_columns(header: list[str]) -> dict[str, list[int]]:
                 found[column] = positions
                 break
     return found
+
+
+def named_language(name: str) -> str | None:
+    """The language in a column's name, such as `en_toxic_comment`."""
+    return language_code(_words(name)[0])
+
+
+def _words(name: str) -> list[str]:
+    return re.split(r"[\s_-]+", name.strip().lower())
 
 
 def no_header(source: str, found: str) -> ToolkitError:

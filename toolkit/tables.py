@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolkit.errors import ToolkitError, unknown
+from toolkit.table_delimited import PANDAS_BUFFER, may_be_merged
 from toolkit.table_formats import read_grid
-from toolkit.table_grid import MAX_CHARACTERS, Grid, find_columns, language_code, no_header
+from toolkit.table_grid import MAX_CHARACTERS, Grid, find_columns, language_code, named_language, no_header
 from toolkit.task import COLUMNS, INPUT, LANG, LANGUAGES, OUTPUT, Row
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -53,14 +54,19 @@ def read_with_quirks(path: Path | str, lang: str | None = None) -> tuple[Table, 
     for at, cells in enumerate(columns):
         _check_cells(grid, cells, is_output=at == positions.get(OUTPUT))
 
-    # A name such as `en_toxic_comment` gives the language.
-    default = language_code(grid.header[positions[INPUT]].partition("_")[0]) or language_code(lang or "")
+    texts = columns[positions[INPUT]]
+    if "" in texts:
+        place = grid.places[texts.index("")]
+        raise ToolkitError(
+            f"{grid.source}, row {place}: the toxic sentence is empty. Add it or remove the row."
+        )
+    default = named_language(grid.header[positions[INPUT]]) or language_code(lang or "")
     written = columns[positions[LANG]] if LANG in positions else [""] * len(grid.rows)
     codes = _language_codes(grid, written, default)
     outputs = columns[positions[OUTPUT]] if OUTPUT in positions else []
     table = Table(
         grid.source,
-        list(map(Row, columns[positions[INPUT]], codes)),
+        list(map(Row, texts, codes)),
         outputs if any(outputs) else None,
         _extras(grid, {at: cells for at, cells in enumerate(columns) if at not in positions.values()}),
         grid.places,
@@ -95,7 +101,7 @@ def _check_cells(grid: Grid, cells: list[str], is_output: bool) -> None:
         except UnicodeEncodeError:
             if not is_output:  # there, `validate` lists it with the other faults
                 raise ToolkitError(
-                    f"{grid.source}, row {place}: a text holds half a character (a lone surrogate). Remove it."
+                    f"{grid.source}, row {place}: a text holds a lone surrogate. Remove it."
                 ) from None
 
 
@@ -134,16 +140,17 @@ def format_table(table: Table) -> str:
         [row.lang for row in table.rows],
         *table.extras.values(),
     ]
-    header = [_quoted(name) for name in (*COLUMNS, *table.extras)]
+    header = [*COLUMNS, *table.extras]
+    lines = ["\t".join(cells) for cells in zip(*(map(_quoted, cells) for cells in columns), strict=True)]
+    if sum(map(len, lines)) + len(lines) > PANDAS_BUFFER:
+        lines = [re.sub("^( [^\t]*)", r'"\1"', line) if line[0] == " " else line for line in lines]
+    names = [_quoted(name) for name in header]
     # A text with tabs and line breaks can look like rows merged by a stray quote. A quoted header settles it.
-    if any("\t" in cell and ("\n" in cell or "\r" in cell) for cells in columns for cell in cells):
-        header[0] = f'"{INPUT}"'
-    rows = zip(*(map(_quoted, cells) for cells in columns), strict=True)
-    return "\n".join(map("\t".join, (header, *rows))) + "\n"
+    broken = (line.split("\n") for line in lines if "\n" in line)
+    if any(may_be_merged(header, parts, len(header), "\t") for parts in broken):
+        names[0] = f'"{INPUT}"'
+    return "\n".join(["\t".join(names), *lines, ""])
 
 
 def _quoted(cell: str) -> str:
-    # pandas drops unquoted leading spaces that fall at the end of its buffer.
-    if _NEEDS_QUOTES.search(cell) or cell.startswith(" "):
-        return '"' + cell.replace('"', '""') + '"'
-    return cell
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
