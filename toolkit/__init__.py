@@ -2,9 +2,12 @@
 
 from toolkit.errors import ToolkitError
 from toolkit.loader import load_system
+from toolkit.runner import detox, run, train
 from toolkit.runtime import Runtime
 from toolkit.system import Fallback, Provenance, Settings, System
+from toolkit.tables import Table, format_table, read_table
 from toolkit.task import LANGUAGES, Row
+from toolkit.validation import pack, validate
 
 __all__ = [
     "LANGUAGES",
@@ -14,6 +17,14 @@ __all__ = [
     "Runtime",
     "Settings",
     "System",
+    "Table",
     "ToolkitError",
+    "detox",
+    "format_table",
     "load_system",
+    "pack",
+    "read_table",
+    "run",
+    "train",
+    "validate",
 ]

@@ -72,6 +72,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
+def text_digest(text: str) -> str:
+    """The `file_digest` that the text will have once written."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def file_digest(path: Path) -> str:
     """A hash of a file's bytes. Large files are read again only when they have been written to."""
     status = path.stat()

@@ -93,7 +93,8 @@ def load_system(
     card = read_card(folder)
     recipe = recipe or DEFAULT_RECIPE
     values = card.recipe(recipe)
-    origin = Origin(folder.name, recipe, folder, tuple(values.pop("languages", card.languages)))
+    languages = tuple(values.pop("languages", card.languages))
+    origin = Origin(folder.name, recipe, folder, languages, dict(settings or {}))
     system_class = _import_system(folder)
     model = get_type_hints(system_class)["settings"]
     if model is Any:

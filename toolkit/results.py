@@ -1,9 +1,10 @@
 """A result folder: `submission.tsv`, `manifest.json` and `scores/`."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
-from toolkit.files import Stored
+from toolkit.files import Stored, write_atomic
 from toolkit.system import Provenance
 
 RESULTS = Path("submissions")
@@ -35,6 +36,15 @@ class Manifest(Stored):
     provenance: Provenance = Provenance()
     seen_rows: list[tuple[int, int]] = []  # half-open ranges of the rows that the system was trained on
     identity: dict[str, str] = {}  # hashes of all that decides the outputs
+
+
+def save_result(folder: Path, manifest: Manifest, table: str) -> None:
+    """Write the table last: a folder is finished once it has one. Call this holding the folder's lock."""
+    if (folder / MANIFEST).exists() and manifest.submission.encode() not in (folder / MANIFEST).read_bytes():
+        shutil.rmtree(folder / SCORES, ignore_errors=True)
+    (folder / SUBMISSION).unlink(missing_ok=True)
+    manifest.write(folder / MANIFEST)
+    write_atomic(folder / SUBMISSION, table)
 
 
 def result_folder(path: Path) -> Path | None:

@@ -49,6 +49,7 @@ class Origin:
     recipe: str
     folder: Path
     languages: tuple[str, ...]
+    overrides: dict[str, Any]  # the settings that the user gave on top of the recipe
 
 
 class System(ABC):

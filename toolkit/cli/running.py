@@ -1,1 +1,129 @@
-"""placeholder"""
+"""Commands that list, make, train and run systems."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from toolkit import runner
+from toolkit.cli import options
+from toolkit.console import note
+from toolkit.errors import ToolkitError
+from toolkit.files import ROOT
+from toolkit.loader import built_in_systems, load_system, parse_settings, read_card
+from toolkit.runtime import Runtime
+from toolkit.splits import SPLITS
+from toolkit.system import System
+
+
+def _takes_system(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the SYSTEM argument and its options, and hand it the loaded system."""
+
+    @click.argument("name", metavar="SYSTEM")
+    @options.recipe
+    @options.assignments
+    @options.seed
+    @options.device
+    @options.precision
+    @wraps(command)
+    def loaded(
+        name: str,
+        recipe: str | None,
+        assignments: tuple[str, ...],
+        seed: int,
+        device: str,
+        precision: str,
+        **rest: Any,
+    ) -> None:
+        command(
+            load_system(name, recipe, parse_settings(assignments), Runtime(device, precision, seed)), **rest
+        )
+
+    return loaded
+
+
+@click.command("list")
+def list_everything() -> None:
+    """Show the systems with their recipes, the splits and the protocols."""
+    from evaluation.protocols import PROTOCOLS
+
+    own = {card.parent.as_posix(): card.parent for card in sorted(Path().glob("systems/*/system.toml"))}
+    cards = {name: read_card(folder) for name, folder in (built_in_systems() | own).items()}
+    sections = {
+        "Systems": {
+            n: f"{card.description} Recipes: {', '.join(card.recipe_names)}" for n, card in cards.items()
+        },
+        "Splits": SPLITS,
+        "Protocols": {name: protocol.description for name, protocol in PROTOCOLS.items()},
+    }
+    page = click.HelpFormatter(max_width=110)
+    for title, entries in sections.items():
+        with page.section(title):
+            page.write_dl(list(entries.items()))
+    click.echo(page.getvalue(), nl=False)
+
+
+@click.command()
+@_takes_system
+@click.option("--split", metavar="NAME", help=f"One of {', '.join(SPLITS)}.  [default: dev]")
+@click.option("--input", "input_file", type=options.EXISTING, help="A table of inputs, in place of a split.")
+@options.languages
+@click.option("--limit", type=int, help="At most this many rows a language.")
+@click.option("--out", type=options.PATH, help="The result folder.  [default: submissions/SPLIT/NAME]")
+@click.option("--force", is_flag=True, help="Replace a finished result.")
+def run(
+    system: System,
+    split: str | None,
+    input_file: Path | None,
+    languages: list[str],
+    limit: int | None,
+    out: Path | None,
+    force: bool,
+) -> None:
+    """Run a system and print its result folder. An interrupted run resumes.
+
+    SYSTEM is a folder, or a name from `toolkit list`.
+    """
+    click.echo(
+        runner.run(
+            system, split=split, input=input_file, languages=languages, limit=limit, out=out, force=force
+        )
+    )
+
+
+@click.command()
+@_takes_system
+@click.argument("texts", metavar="[TEXT]...", nargs=-1)
+@click.option("--lang", required=True, metavar="CODE", help="The language of the sentences, such as en.")
+def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
+    """Rewrite sentences, or the lines of standard input."""
+    sentences = texts or [line.rstrip("\r\n") for line in sys.stdin]
+    for rewrite in runner.detox(system, sentences, lang.strip().lower()):
+        click.echo(rewrite)
+
+
+@click.command()
+@_takes_system
+def train(system: System) -> None:
+    """Train a system and print the folder of its models. An interrupted training resumes."""
+    click.echo(runner.train(system))
+
+
+@click.command()
+@click.argument("folder", type=options.PATH)
+def new(folder: Path) -> None:
+    """Make a working system to start from."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise ToolkitError(f"{folder} already exists. Choose a new or empty folder.")
+    shutil.copytree(
+        ROOT / "toolkit" / "template",
+        folder,
+        ignore=shutil.ignore_patterns("__pycache__"),
+        copy_function=shutil.copyfile,
+        dirs_exist_ok=True,
+    )
+    note(f"Edit {folder / 'system.py'}, then try it: toolkit run {folder} --split sample")

@@ -1,0 +1,82 @@
+"""References, and matching a submission's rows to them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from toolkit.console import note
+from toolkit.errors import ToolkitError
+from toolkit.files import digest
+from toolkit.results import table_path
+from toolkit.splits import load_split
+from toolkit.tables import Table, read_table
+from toolkit.task import Row
+from toolkit.validation import voids
+
+
+@dataclass(frozen=True)
+class References:
+    source: str
+    by_row: dict[Row, list[str]]
+    split: str | None
+    file: Path | None
+
+    @classmethod
+    def load(cls, split: str | None, file: Path | None, lang: str | None = None) -> Self:
+        table = read_table(table_path(file), lang) if file else load_split(split or "")
+        if table.outputs is None:
+            raise ToolkitError(
+                f"There are no references in {table.source}. Use --references FILE, or another split."
+            )
+        by_row: dict[Row, list[str]] = {}
+        for index, (row, reference) in enumerate(zip(table.rows, table.outputs, strict=True)):
+            if not reference.strip():
+                raise ToolkitError(
+                    f"{table.where(index)}: the reference is empty. Fill it in, or remove the row."
+                )
+            by_row.setdefault(row, []).append(reference)
+        return cls(table.source, by_row, None if file else split, file)
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for the same references, in any order and any file format."""
+        return digest(sorted((row, sorted(texts)) for row, texts in self.by_row.items()))[:12]
+
+    @cached_property
+    def sizes(self) -> Counter[str]:
+        return Counter(row.lang for row in self.by_row)
+
+    def match(self, table: Table) -> list[int]:
+        """The indices of the submission's rows to score. What would make the figures misleading is an error."""
+        if table.outputs is None:
+            raise ToolkitError(
+                f"There are no outputs in {table.source}: its neutral_sentence column is empty."
+            )
+        counts = Counter(table.rows)
+        matched = [index for index, row in enumerate(table.rows) if row in self.by_row]
+        if not matched:
+            raise ToolkitError(
+                f"No row of {table.source} is in {self.source}. Name the right ones with --split or --references."
+            )
+        if strays := [index for index, row in enumerate(table.rows) if row not in self.by_row]:
+            # More rows than the references hold is fine (dev against holdout), unless some then go unanswered.
+            unanswered = {row.lang for row in self.by_row if row not in counts}
+            if altered := [index for index in strays if table.rows[index].lang in unanswered]:
+                raise _faulty(table, altered, f"is not in {self.source}. Inputs must come back unchanged")
+            note(f"Leaving out {len(strays):,} rows of {table.source} that are not in {self.source}.")
+        if repeats := [i for i in matched if counts[table.rows[i]] > len(self.by_row[table.rows[i]])]:
+            raise _faulty(table, repeats, "is answered more than once. Keep one row for each input")
+        if void := [i for i in matched if table.outputs[i] != table.rows[i].text and voids(table.outputs[i])]:
+            cause = f"has an output that the official scorer refuses ({voids(table.outputs[void[0]])})"
+            raise _faulty(table, void, cause)
+        return matched
+
+
+def _faulty(table: Table, indices: Sequence[int], cause: str) -> ToolkitError:
+    others = (
+        f" {len(indices):,} rows are affected; `toolkit validate` lists them." if len(indices) > 1 else ""
+    )
+    return ToolkitError(f"{table.where(indices[0])}: {table.rows[indices[0]].text[:60]!r} {cause}.{others}")

@@ -1,0 +1,56 @@
+"""The on-disk cache of model outputs. It is also what lets an interrupted scoring resume."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from toolkit.console import warn
+from toolkit.errors import ToolkitError
+from toolkit.files import cache_dir
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS outputs (key BLOB PRIMARY KEY, value BLOB NOT NULL)"
+
+
+def make_key(model: str, item: object) -> bytes:
+    return hashlib.blake2b(f"{model} {item!a}".encode(), digest_size=16).digest()
+
+
+class Store:
+    """Bytes by key, in SQLite, which lets several commands share the file."""
+
+    def __init__(self) -> None:
+        self.path = cache_dir() / "scores-v1.sqlite"
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.database = sqlite3.connect(self.path, timeout=120)
+            self.database.execute(_SCHEMA)
+            self.database.execute("PRAGMA user_version = 1")  # a write, to find a read-only file now
+        except (OSError, sqlite3.Error) as error:
+            warn(f"Scoring without the cache {self.path} ({error}). Delete it, or set TOOLKIT_CACHE.")
+            self.database = sqlite3.connect("")
+            self.database.execute(_SCHEMA)
+
+    def __contains__(self, key: bytes) -> bool:
+        with self._explained():
+            return self.database.execute("SELECT 1 FROM outputs WHERE key = ?", (key,)).fetchone() is not None
+
+    def get(self, keys: Iterable[bytes]) -> list[bytes]:
+        with self._explained():
+            query = "SELECT value FROM outputs WHERE key = ?"
+            return [self.database.execute(query, (key,)).fetchone()[0] for key in keys]
+
+    def add(self, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
+        with self._explained(), self.database:
+            self.database.executemany(
+                "INSERT OR IGNORE INTO outputs VALUES (?, ?)", zip(keys, values, strict=True)
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise ToolkitError(
+                f"The cache {self.path} failed ({error}). Free some disk space, or delete the file: it only saves time."
+            ) from error

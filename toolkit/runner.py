@@ -1,0 +1,266 @@
+"""Run a system over rows: in chunks, resumably, into a result folder."""
+
+import os
+import time
+import traceback
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+
+from toolkit.console import note, progress, warn
+from toolkit.errors import ToolkitError, unknown
+from toolkit.files import ROOT, digest, file_digest, locked, text_digest
+from toolkit.identity import changes, identify, package_versions
+from toolkit.journal import Chunk, Journal
+from toolkit.loader import DEFAULT_RECIPE, load_system
+from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, save_result, table_path
+from toolkit.splits import DEFAULT_SPLIT, load_split
+from toolkit.system import Fallback, Provenance, System
+from toolkit.tables import Table, format_table, read_table
+from toolkit.task import LANGUAGES, Row
+from toolkit.validation import voids
+
+
+def run(
+    system: System | str | Path,
+    *,
+    split: str | None = None,
+    input: str | Path | None = None,
+    languages: Sequence[str] = (),
+    limit: int | None = None,
+    out: str | Path | None = None,
+    force: bool = False,
+) -> Path:
+    """Run a system on a split (`dev` by default) or an input file, and return the result folder.
+
+    `limit` counts rows a language. `force` runs again, and replaces a finished result.
+    """
+    system = system if isinstance(system, System) else load_system(system)
+    if split and input:
+        raise ToolkitError("Give either --split or --input, not both.")
+    _check_languages(system, languages)
+    if input:
+        everything = read_table(table_path(Path(input)), languages[0] if len(languages) == 1 else None)
+    else:
+        split = split or DEFAULT_SPLIT
+        everything = load_split(split)
+    inputs = _select(everything, languages, limit)
+    _check_languages(system, {row.lang for row in inputs.rows})
+
+    provenance = _announced_provenance(system)
+    folder = Path(
+        out or RESULTS / (split or Path(input or "").stem) / _name(system, everything, inputs, limit)
+    )
+    name = folder.resolve().name
+    with locked(folder):
+        identity = identify(system, inputs)
+        if (folder / SUBMISSION).exists() and not force:
+            _refuse_if_different(folder, identity)
+            note(f"{folder} is up to date. --force runs it again.")
+            return folder
+        chunks = _complete(system, inputs.rows, Journal(folder, identity))
+        outputs = {index: text for chunk in chunks for index, text in chunk.outputs.items()}
+        texts = [outputs[index] or row.text for index, row in enumerate(inputs.rows)]
+        table = format_table(Table(inputs.source, inputs.rows, texts, inputs.extras))
+        manifest = Manifest(
+            name=f"{name}-untuned" if provenance.untuned and "untuned" not in name else name,
+            submission=text_digest(table),
+            rows=Counter(row.lang for row in inputs.rows),
+            split=split,
+            input=Path(input).name if input else None,
+            system=system.origin.name,
+            recipe=system.origin.recipe,
+            settings=system.settings.model_dump(mode="json"),
+            seed=system.runtime.seed,
+            models=chunks[-1].models,
+            tokenizers=chunks[-1].tokenizers,
+            packages=package_versions(),
+            device=", ".join(sorted({chunk.device for chunk in chunks})),
+            precision=system.runtime.precision,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            seconds=round(sum(chunk.seconds for chunk in chunks), 2),
+            fallbacks=_fallbacks(chunks),
+            provenance=provenance,
+            seen_rows=_ranges(system.has_seen(inputs.rows)),
+            identity=chunks[0].identity,
+        )
+        _finish(folder, manifest, table)
+    return folder
+
+
+def detox(system: System | str | Path, texts: Sequence[str], lang: str) -> list[str]:
+    """Rewrite sentences without storing anything. Blank ones come back as they are."""
+    system = system if isinstance(system, System) else load_system(system)
+    _check_languages(system, [lang])
+    _announced_provenance(system)
+    rewrites = list(texts)
+    filled = [index for index, text in enumerate(texts) if text.strip()]
+    for start in range(0, len(filled), system.chunk_size):
+        indices = filled[start : start + system.chunk_size]
+        for index, output in zip(
+            indices, _submit(system, [Row(texts[i], lang) for i in indices]), strict=True
+        ):
+            if isinstance(output, Fallback):
+                warn(f"Sentence {index + 1} is left unchanged: {output.reason}.")
+            else:
+                rewrites[index] = output
+    return rewrites
+
+
+def train(system: System | str | Path) -> Path:
+    """Train a system, and return the folder that holds its models."""
+    system = system if isinstance(system, System) else load_system(system)
+    if type(system).train is System.train:
+        system.train()  # refuses, before a folder is made
+    with locked(system.trained_dir):
+        system.train()
+    return system.trained_dir
+
+
+def _check_languages(system: System, languages: Collection[str]) -> None:
+    for lang in set(languages).difference(LANGUAGES):
+        raise unknown("language", lang, LANGUAGES)
+    if refused := sorted(set(languages).difference(system.languages)):
+        raise ToolkitError(
+            f"{system.origin.name} (recipe {system.origin.recipe}) does not support {', '.join(refused)}. "
+            f"Choose from its languages: --lang {','.join(system.languages)}"
+        )
+
+
+def _select(table: Table, languages: Sequence[str], limit: int | None) -> Table:
+    if limit is not None and limit < 1:
+        raise ToolkitError("--limit must be 1 or more.")
+    counts: Counter[str] = Counter()
+    kept = []
+    for index, row in enumerate(table.rows):
+        counts[row.lang] += 1
+        if (not languages or row.lang in languages) and (limit is None or counts[row.lang] <= limit):
+            kept.append(index)
+    if absent := [lang for lang in languages if lang not in counts]:
+        raise ToolkitError(f"No rows in {', '.join(absent)}: {table.source} has {', '.join(counts)}.")
+    if not kept:
+        raise ToolkitError(f"There are no rows in {table.source}.")
+    return table.select(kept)
+
+
+def _announced_provenance(system: System) -> Provenance:
+    provenance, origin = system.provenance(), system.origin
+    if provenance.untuned:
+        target = origin.name if origin.folder.is_relative_to(ROOT) else origin.folder
+        warn(f"{origin.name} is untuned. Train the real one: toolkit train {target} --recipe {origin.recipe}")
+    return provenance
+
+
+def _name(system: System, everything: Table, inputs: Table, limit: int | None) -> str:
+    """The default folder's name. It spells out what was varied, so that trials do not collide."""
+    origin, runtime = system.origin, system.runtime
+    chosen = sorted({row.lang for row in inputs.rows})
+    varied = [origin.overrides, runtime.seed, runtime.precision]
+    parts = {
+        origin.name: True,
+        origin.recipe: origin.recipe != DEFAULT_RECIPE,
+        "untuned": system.provenance().untuned,
+        "+".join(chosen): set(chosen) != {row.lang for row in everything.rows} & set(system.languages),
+        f"limit{limit}": limit is not None,
+        digest(varied)[:6]: varied != [{}, 0, "auto"],
+    }
+    return "-".join(part for part, wanted in parts.items() if wanted)
+
+
+def _refuse_if_different(folder: Path, identity: dict[str, str]) -> None:
+    cure = "Use --out for another folder, or --force to replace it."
+    earlier = Manifest.read(folder / MANIFEST) if (folder / MANIFEST).exists() else None
+    if not earlier or not earlier.identity or earlier.submission != file_digest(folder / SUBMISSION):
+        raise ToolkitError(f"{folder} holds a {SUBMISSION} that was edited or made elsewhere. {cure}")
+    if changed := changes(earlier.identity, identity, earlier.models, earlier.tokenizers):
+        raise ToolkitError(f"{folder} holds a finished result. Changed since: {', '.join(changed)}. {cure}")
+
+
+def _complete(system: System, rows: Sequence[Row], journal: Journal) -> list[Chunk]:
+    """Compute the rows that the journal lacks."""
+    runtime = system.runtime
+    done = sum(len(chunk.outputs) for chunk in journal.chunks)
+    if done:
+        note(f"Resuming after {done:,} of {len(rows):,} rows.")
+        runtime.models.update(journal.chunks[-1].models)
+        runtime.tokenizers.update(journal.chunks[-1].tokenizers)
+    with progress(system.origin.name, len(rows), done) as advance:
+        while done < len(rows):
+            started = time.perf_counter()
+            try:
+                outputs = dict(enumerate(_submit(system, rows[done : done + system.chunk_size]), done))
+            except ToolkitError as error:
+                kept = f"\nThe first {done:,} rows are kept: the same command resumes." if done else ""
+                raise ToolkitError(f"{error}{kept}") from error
+            reasons = {index: text.reason for index, text in outputs.items() if isinstance(text, Fallback)}
+            chunk = Chunk(
+                identity=journal.identity,
+                outputs={index: None if index in reasons else text for index, text in outputs.items()},
+                reasons=reasons,
+                models=runtime.models,
+                tokenizers=runtime.tokenizers,
+                device=runtime.device_used(),
+                seconds=time.perf_counter() - started,
+            )
+            journal.append(chunk)
+            done += len(outputs)
+            advance(len(outputs))
+    return journal.chunks
+
+
+def _submit(system: System, rows: Sequence[Row]) -> list[str]:
+    """One call of the system, held to the contract. An output that would void the file becomes a Fallback."""
+    name = system.origin.name
+    try:
+        returned = system.submit(list(rows))
+        outputs: list[object] = (
+            [returned] if isinstance(returned, str) or returned is None else list(returned)
+        )
+    except ToolkitError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename.startswith(f"{system.origin.folder}{os.sep}")]
+        frame = (own or frames)[-1]
+        raise ToolkitError(
+            f"{name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). "
+            "TOOLKIT_DEBUG=1 shows the whole stack."
+        ) from error
+    if len(outputs) != len(rows):
+        raise ToolkitError(
+            f"{name} returned {len(outputs)} outputs for {len(rows)} rows. It must return one each."
+        )
+    checked = []
+    for output in outputs:
+        if output is None or output != output:  # NaN is how pandas says None
+            output = ""
+        if not isinstance(output, str):
+            raise ToolkitError(f"{name} returned a {type(output).__name__} for a row. It must return text.")
+        reason = None if isinstance(output, Fallback) else voids(output)
+        checked.append(Fallback(reason) if reason else output)
+    return checked
+
+
+def _fallbacks(chunks: Sequence[Chunk]) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for chunk in chunks:
+        for index, reason in chunk.reasons.items():
+            rows.setdefault(reason, []).append(index)
+    return rows
+
+
+def _ranges(flags: Sequence[bool]) -> list[tuple[int, int]]:
+    runs = (list(indices) for flag, indices in groupby(range(len(flags)), flags.__getitem__) if flag)
+    return [(indices[0], indices[-1] + 1) for indices in runs]
+
+
+def _finish(folder: Path, manifest: Manifest, table: str) -> None:
+    save_result(folder, manifest, table)
+    for journal in folder.glob(".unfinished-*"):
+        journal.unlink()
+    if manifest.fallbacks:
+        counts = ", ".join(f"{reason}: {len(rows):,}" for reason, rows in manifest.fallbacks.items())
+        warn(f"{sum(map(len, manifest.fallbacks.values())):,} rows fell back to their input ({counts}).")
+    note(f"Wrote {sum(manifest.rows.values()):,} rows in {manifest.seconds:.1f} s.")
