@@ -1,0 +1,1 @@
+"""The light models of the `quick` protocol, which estimate the official STA and FL."""

@@ -1,0 +1,95 @@
+"""What is known of the official models' scores, and the texts that the scores can be tied to."""
+
+import csv
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit import load_system
+from toolkit.errors import ToolkitError
+from toolkit.splits import load_split
+from toolkit.task import INPUT, OUTPUT, Row, normalise
+
+RUNS = "published/2025_codalab_runs.tsv"
+ENTRIES = "published/2025_automatic_components.tsv"
+RUSSIAN = "oracle/organisers_ru.tsv"
+DUPLICATE, DELETE, HUMAN = "duplicate", "delete", "Human References"
+
+
+class Figures(NamedTuple):
+    sta: float
+    sim: float
+    fl: float
+    j: float
+
+
+Published = dict[tuple[str, str], Figures]  # by run and language
+
+
+class Texts(NamedTuple):
+    rows: list[Row]
+    outputs: list[str]
+    references: list[str]
+
+    def sides(self) -> list[Row]:
+        """All inputs, then all outputs, then all references."""
+        written = zip([*self.outputs, *self.references], self.rows * 2, strict=True)
+        return self.rows + [Row(text, row.lang) for text, row in written]
+
+    def langs(self) -> np.ndarray:
+        return np.array([row.lang for row in self.rows])
+
+
+class Judged(NamedTuple):
+    """Real systems' Russian outputs, with the official models' values for each row."""
+
+    texts: Texts
+    systems: np.ndarray
+    cosines: np.ndarray  # of the output with the input, and with the reference
+    p: np.ndarray  # p(neutral) of input, output and reference
+    fl: np.ndarray
+
+
+def sta(p_input: np.ndarray, p_output: np.ndarray, p_reference: np.ndarray) -> np.ndarray:
+    return np.where(p_output >= p_reference, 1, (p_output + (p_output >= p_input)) / 2)
+
+
+def deleted(split: str) -> Texts:
+    """A split with the Delete baseline's outputs."""
+    table = load_split(split)
+    return Texts(table.rows, list(load_system("delete").submit(table.rows)), table.outputs or [])
+
+
+def read_published(folder: Path, names: tuple[str, ...] = (RUNS, ENTRIES)) -> Published:
+    """Official means on the test split. Figures that stand under two names count once."""
+    found: dict[tuple[str, Figures], str] = {}
+    for name in names:
+        for record in _records(folder / name):
+            figures = Figures(*(float(record[metric.upper()]) for metric in Figures._fields))
+            found.setdefault((record["lang"], figures), record.get("run") or record["team"])
+    return {(run, lang): figures for (lang, figures), run in found.items()}
+
+
+def read_russian(folder: Path, split: str) -> Judged:
+    """The organisers' rows whose input is in `split`."""
+    inputs = {normalise(row.text) for row in load_split(split).rows}
+    records = [record for record in _records(folder / RUSSIAN) if normalise(record[INPUT]) in inputs]
+
+    def column(name: str) -> list[str]:
+        return [record[name] for record in records]
+
+    return Judged(
+        Texts([Row(text, "ru") for text in column(INPUT)], column(OUTPUT), column("reference")),
+        np.array(column("system")),
+        np.array([column(f"cos_{side}_output") for side in ("input", "reference")], float),
+        np.array([column(f"p_neutral_{side}") for side in ("input", "output", "reference")], float),
+        np.array(column("xcomet_lite"), float),
+    )
+
+
+def _records(path: Path) -> list[dict[str, str]]:
+    if not path.is_file():
+        raise ToolkitError(f"There is no {path}. The evidence folder holds {RUNS}, {ENTRIES} and {RUSSIAN}.")
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
