@@ -1,6 +1,6 @@
 """Small random checkpoints with the true architectures and tokenizer classes. Each builder is seeded.
 
-Their outputs are gibberish that depends on the input and mostly ends within 40 tokens. The vocabularies
+Their outputs are a few capital letters, such as "CFKLQW", that depend on the input. The vocabularies
 know the Latin and Russian alphabets. Those without byte fallback lack emoji, Tatar letters and other scripts.
 """
 
@@ -69,7 +69,7 @@ def tiny_nllb(folder) -> Path:
     codes = "amh_Ethi arb_Arab deu_Latn eng_Latn spa_Latn hin_Deva rus_Cyrl ukr_Cyrl zho_Hans ita_Latn"
     codes += " jpn_Jpan heb_Hebr fra_Latn tat_Cyrl"
     tokenizer = hf.NllbTokenizer(vocab=vocab, merges=merges, extra_special_tokens=codes.split())
-    config = hf.M2M100Config(vocab_size=len(tokenizer), scale_embedding=False, **_BART)
+    config = hf.M2M100Config(vocab_size=len(tokenizer), scale_embedding=True, **_BART)
     return _save(folder, hf.M2M100ForConditionalGeneration(config), tokenizer)
 
 
@@ -95,7 +95,9 @@ def tiny_marian(folder) -> Path:
     for file, content in zip(files, [proto.getvalue()] * 2 + [json.dumps(vocab).encode()], strict=True):
         file.write_bytes(content)
     pad = vocab["<pad>"]
-    config = hf.MarianConfig(vocab_size=len(vocab), pad_token_id=pad, decoder_start_token_id=pad, **_BART)
+    config = hf.MarianConfig(
+        vocab_size=len(vocab), pad_token_id=pad, decoder_start_token_id=pad, scale_embedding=True, **_BART
+    )
     model = hf.MarianMTModel(config)
     model.generation_config.update(bad_words_ids=[[pad]], renormalize_logits=True)
     return _save(folder, model, hf.MarianTokenizer(*map(str, files)))
@@ -147,25 +149,39 @@ def _bpe(symbols, space):
 
 
 def _save(folder, model, tokenizer):
-    """Weights as first initialised repeat one token for ever. These wander, and are taught when to stop."""
+    """Random weights repeat a token for ever, so these are taught to climb the alphabet and stop after Z."""
     generator = torch.Generator().manual_seed(0)
+    vocabulary = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
     for name, weight in model.eval().named_parameters():
         if weight.ndim == 2 and weight.requires_grad:
-            weight.data.normal_(std=0.12 if name.endswith(".q.weight") else 0.25, generator=generator)
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.02)
-    end, late = tokenizer.eos_token_id, torch.arange(20) >= 8
-    for _ in range(30):
-        ids, outputs = torch.randint(5, len(tokenizer), (2, 16, 20), generator=generator)
+            weight.data.normal_(
+                std=0.4
+                if weight in vocabulary or "encoder_attn.q" in name or "encoder_attn.k" in name
+                else 0.14,
+                generator=generator,
+            )
+    ladder = torch.tensor(
+        tokenizer.convert_tokens_to_ids(list(string.ascii_uppercase)) + [tokenizer.eos_token_id] * 6
+    )
+    allowed = torch.zeros(len(tokenizer), len(tokenizer))
+    allowed[:, ladder[:6]] = 1 / 6
+    for rung in range(26):
+        allowed[ladder[rung]] = torch.bincount(ladder[rung + 1 : rung + 7], minlength=len(tokenizer)) / 6
+    # What reads the input stays random, so that the choice of letters depends on it.
+    reading = ("encoder.", "encoder_attn", "EncDecAttention", "o_proj")
+    taught = [
+        weight for name, weight in model.named_parameters() if not any(part in name for part in reading)
+    ]
+    optimiser = torch.optim.Adam(taught, lr=0.02)
+    for _ in range(50):
+        inputs, tokens = torch.randint(len(tokenizer), (2, 16, 12), generator=generator)
+        tokens[:, 2:] = torch.where(inputs % 4 > 0, ladder[tokens % 26], tokens)[:, 2:]
         if model.config.is_encoder_decoder:
-            outputs[:8] = outputs[:8, :1]
-            outputs[:, 0] = model.config.decoder_start_token_id
-            logits = model(ids, decoder_input_ids=outputs, use_cache=False).logits
-            margin = logits[..., end] - logits.detach().index_fill(-1, torch.tensor(end), -99).amax(-1)
-            torch.nn.functional.softplus(torch.where(late, -margin, 3 * margin)).mean().backward()
+            tokens[:, 0] = model.config.decoder_start_token_id
+            logits = model(inputs, decoder_input_ids=tokens, use_cache=False).logits
         else:
-            logits = model(ids, use_cache=False).logits
-            margin = logits[..., end] - logits.detach().index_fill(-1, torch.tensor(end), -99).amax(-1)
-            (margin.mean() + 1).square().add((margin.std() - 1.5).square()).backward()
+            logits = model(tokens, use_cache=False).logits
+        torch.nn.functional.cross_entropy(logits.flatten(0, 1), allowed[tokens.flatten()]).backward()
         optimiser.step()
         optimiser.zero_grad()
     with loading(folder):

@@ -36,7 +36,7 @@ class _CachedDecoder:
 
     def _forward(self, prefixes: Sequence[Prefix], **arguments: Any) -> Tensor:
         output = self.model(attention_mask=self.mask, cache=self.cache, use_cache=True, **arguments)
-        self.cache = output.past_key_values
+        self.cache = output.cache
         self.rows = {prefix: row for row, prefix in enumerate(prefixes)}
         return output.logits[:, -1].contiguous()
 
