@@ -52,16 +52,28 @@ _CAUSAL = {
 
 def tiny_mt5(folder) -> Path:
     """As mT0 is: with an output head of its own, byte pieces, and sentinels that are ordinary pieces."""
-    pieces = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>", "<0xC3>", "<0xA9>")]
-    pieces += [(f"▁{word}", -3.0) for word in WORDS] + [(char, -5.0) for char in "▁" + ALPHABET]
-    pieces += [(f"▁<extra_id_{index}>", 0.0) for index in (1, 0)]
-    tokenizer = hf.T5Tokenizer(vocab=pieces, extra_ids=0)
+    tokenizer = _t5_tokenizer()
     config = hf.MT5Config(vocab_size=len(tokenizer), d_model=32, d_kv=8, d_ff=64, num_layers=2, num_heads=4)
     config.tie_word_embeddings = False
     model = hf.MT5ForConditionalGeneration(config)
     model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.detach().clone())
     model.encoder.embed_tokens = model.decoder.embed_tokens = model.shared
     return _save(folder, model, tokenizer)
+
+
+def tiny_t5(folder) -> Path:
+    """The first T5: ReLU, and an output head that is the scaled embeddings."""
+    tokenizer = _t5_tokenizer()
+    config = hf.T5Config(
+        vocab_size=len(tokenizer),
+        d_model=32,
+        d_kv=8,
+        d_ff=64,
+        num_layers=2,
+        num_heads=4,
+        decoder_start_token_id=0,
+    )
+    return _save(folder, hf.T5ForConditionalGeneration(config), tokenizer)
 
 
 def tiny_nllb(folder) -> Path:
@@ -134,6 +146,13 @@ def tiny_lora(base, folder, seed=0) -> Path:
         config = peft.LoraConfig(r=4, lora_alpha=2, target_modules="all-linear", init_lora_weights=False)
         peft.get_peft_model(model, config).save_pretrained(folder)
     return Path(folder)
+
+
+def _t5_tokenizer():
+    pieces = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>", "<0xC3>", "<0xA9>")]
+    pieces += [(f"▁{word}", -3.0) for word in WORDS] + [(char, -5.0) for char in "▁" + ALPHABET]
+    pieces += [(f"▁<extra_id_{index}>", 0.0) for index in (1, 0)]
+    return hf.T5Tokenizer(vocab=pieces, extra_ids=0)
 
 
 def _bpe(symbols, space):

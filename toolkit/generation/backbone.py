@@ -15,6 +15,7 @@ from toolkit.generation.decoders import CausalDecoder, Seq2SeqDecoder
 from toolkit.generation.scoring import Decoder, Rules
 from toolkit.generation.search import Hypothesis, search
 from toolkit.generation.settings import Decoding
+from toolkit.generation.t5 import MODEL_TYPES, T5Decoder
 from toolkit.models.batching import map_batches
 from toolkit.models.loading import load_model, load_tokenizer, loading
 from toolkit.runtime import Runtime
@@ -87,7 +88,9 @@ class Backbone:
         if not self.model.config.is_encoder_decoder:
             return CausalDecoder(self.model, inputs)
         start = self.model.generation_config.decoder_start_token_id
-        return Seq2SeqDecoder(self.model, inputs, start)
+        return (T5Decoder if self.model.config.model_type in MODEL_TYPES else Seq2SeqDecoder)(
+            self.model, inputs, start
+        )
 
     def _budget(self, decoding: Decoding) -> int:
         """The input tokens of a batch."""

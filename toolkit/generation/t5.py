@@ -1,0 +1,170 @@
+"""T5 and mT5, run on transformers' own layers (and so on peft's) without padding or copies of the cache.
+
+An input's hypotheses form a tree. Each node's key and value are stored once, in a pool for that input,
+and a node attends to the pool through a mask that shows only its ancestors. Swapping beams therefore
+moves nothing, all of an input's nodes share its cross-attention, and a draft is just a longer branch.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from toolkit.generation.scoring import Prefix
+
+MODEL_TYPES = ("t5", "mt5")
+
+
+class _Grid:
+    """Linear layers see a flat list of tokens. Attention sees them padded, one row for each input."""
+
+    def __init__(self, cells: Tensor, rows: int, width: int, heads: int) -> None:
+        self.cells, self.rows, self.width, self.heads = cells, rows, width, heads
+
+    def pad(self, flat: Tensor) -> Tensor:
+        padded = flat.new_zeros(self.rows * self.width, flat.shape[1]).index_copy_(0, self.cells, flat)
+        return padded.view(self.rows, self.width, self.heads, -1).transpose(1, 2)
+
+    def attend(self, layer: Any, states: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        mixed = F.scaled_dot_product_attention(self.pad(layer.q(states)), keys, values, bias, scale=1.0)
+        return layer.o(mixed.transpose(1, 2).reshape(self.rows * self.width, -1).index_select(0, self.cells))
+
+
+class T5Decoder:
+    def __init__(self, model: Any, inputs: Sequence[Sequence[int]], start: int) -> None:
+        self.model, self.device, self.heads = model, model.device, model.config.num_heads
+        self.contexts = [[start]] * len(inputs)
+        self.spare_rows = 32 if self.device.type == "cpu" else 1024
+        self.blocks = [tuple(block.layer) for block in model.decoder.block]
+        self.masked = torch.finfo(model.dtype).min
+
+        memory, grid = self._encode(inputs)
+        crossing = [cross.EncDecAttention for _, cross, _ in self.blocks]
+        self.memories = [(grid.pad(layer.k(memory)), grid.pad(layer.v(memory))) for layer in crossing]
+
+        self.row_of = {source: source for source in range(len(inputs))}
+        self.used = [0] * len(inputs)  # the slots taken in each row of the pools
+        self.paths: dict[Prefix, tuple[int, ...]] = {}  # the slots of a node and its ancestors, nearest first
+        size = (len(inputs), 0, self.heads, model.config.d_kv)
+        self.pools = [(memory.new_zeros(size), memory.new_zeros(size)) for _ in self.blocks]
+        self.by_distance = memory.new_zeros(self.heads, 0)
+
+    def _encode(self, inputs: Sequence[Sequence[int]]) -> tuple[Tensor, _Grid]:
+        encoder, width = self.model.encoder, _aligned(max(map(len, inputs)), self.device)
+        present = np.arange(width) < np.array([len(ids) for ids in inputs])[:, None]
+        grid = _Grid(self._tensor(np.flatnonzero(present)), len(inputs), width, self.heads)
+        self.padding = (~self._tensor(present)[:, None, None]).to(self.model.dtype) * self.masked
+        bias = encoder.block[0].layer[0].SelfAttention.compute_bias(width, width).contiguous() + self.padding
+        states = encoder.embed_tokens(self._tensor([token for ids in inputs for token in ids]))
+        for own, feed in (block.layer for block in encoder.block):
+            layer, normed = own.SelfAttention, _norm(own.layer_norm, states)
+            states += grid.attend(layer, normed, grid.pad(layer.k(normed)), grid.pad(layer.v(normed)), bias)
+            states += self._feed_forward(feed, states)
+        return _norm(encoder.final_layer_norm, states), grid
+
+    def step(self, prefixes: Sequence[Prefix]) -> Tensor:
+        self._make_room(prefixes)
+        capacity, paths = self.pools[0][0].shape[1], self.paths
+        before, nodes = list(self.used), []
+        for prefix in prefixes:
+            row = self.row_of[prefix[0]]
+            slot = self.used[row]
+            self.used[row] += 1
+            paths[prefix] = (slot, *paths[prefix[:-1]]) if len(prefix) > 1 else (slot,)
+            token = prefix[-1] if len(prefix) > 1 else self.contexts[0][0]
+            nodes.append((token, row, slot, slot - before[row], *paths[prefix]))
+        self.paths = {prefix: paths[prefix] for prefix in prefixes}
+
+        # One transfer holds all that the step needs. Short paths are filled with a slot past the end.
+        span, width = _aligned(max(self.used), self.device), 1 + max(node[3] for node in nodes)
+        longest = max(map(len, nodes))
+        table = self._tensor([node + (span,) * (longest - len(node)) for node in nodes])
+        tokens, rows, slots, columns = table[:, :4].T
+        grid = _Grid(rows * width + columns, len(self.used), width, self.heads)
+        bias, cells = self._tree_bias(grid, table[:, 4:], span), rows * capacity + slots
+
+        decoder = self.model.decoder
+        states = decoder.embed_tokens(tokens)
+        for (own, cross, feed), pool, memory in zip(self.blocks, self.pools, self.memories, strict=True):
+            layer, normed = own.SelfAttention, _norm(own.layer_norm, states)
+            for store, project in zip(pool, (layer.k, layer.v), strict=True):
+                store.view(-1, layer.inner_dim).index_copy_(0, cells, project(normed))
+            keys, values = (store[:, :span].transpose(1, 2) for store in pool)
+            states += grid.attend(layer, normed, keys, values, bias)
+            states += grid.attend(
+                cross.EncDecAttention, _norm(cross.layer_norm, states), *memory, self.padding
+            )
+            states += self._feed_forward(feed, states)
+        states = _norm(decoder.final_layer_norm, states)
+        scaled = getattr(self.model.config, "scale_decoder_outputs", False)
+        return states * states.shape[1] ** -0.5 if scaled else states
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self.model.lm_head(states)
+
+    def _tree_bias(self, grid: _Grid, paths: Tensor, span: int) -> Tensor:
+        """The position bias of each node towards its ancestors, with every other slot masked."""
+        nodes, depth = paths.shape
+        if depth > self.by_distance.shape[1]:
+            layer, reach = self.blocks[0][0].SelfAttention, max(64, 2 * depth)
+            self.by_distance = layer.compute_bias(1, reach, past_seen_tokens=reach - 1)[0, :, 0].flip(1)
+        bias = self.by_distance.new_full((nodes, self.heads, span + 1), self.masked)
+        bias.scatter_(
+            2, paths[:, None].expand(-1, self.heads, -1), self.by_distance[:, :depth].expand(nodes, -1, -1)
+        )
+        return grid.pad(bias[:, :, :span].flatten(1))
+
+    def _make_room(self, prefixes: Sequence[Prefix]) -> None:
+        """When a pool is full or many inputs are finished, keep only the nodes that are still ancestors."""
+        wanted, capacity = Counter(prefix[0] for prefix in prefixes), self.pools[0][0].shape[1]
+        fits = all(self.used[self.row_of[source]] + count <= capacity for source, count in wanted.items())
+        if fits and 2 * len(wanted) > len(self.used):
+            return
+        parents = {prefix[:-1] for prefix in prefixes} & self.paths.keys()
+        moves: dict[int, dict[int, int]] = {source: {} for source in wanted}
+        for parent in sorted(parents):
+            moved = moves[parent[0]]
+            self.paths[parent] = tuple(moved.setdefault(slot, len(moved)) for slot in self.paths[parent])
+        self.used = [len(moved) for moved in moves.values()]
+        rows = [self.row_of[source] for source in wanted]
+        old = [
+            row * capacity + slot for row, moved in zip(rows, moves.values(), strict=True) for slot in moved
+        ]
+        capacity = _aligned(max(self.used) + max(24, 6 * max(wanted.values())), self.device)
+        new = [row * capacity + slot for row, count in enumerate(self.used) for slot in range(count)]
+        sources, targets = self._tensor(np.array([old, new], dtype=np.int64))
+
+        def rebuilt(store: Tensor) -> Tensor:
+            fresh = store.new_zeros(len(rows), capacity, *store.shape[2:])
+            fresh.flatten(0, 1).index_copy_(0, targets, store.flatten(0, 1).index_select(0, sources))
+            return fresh
+
+        kept = self._tensor(rows) if rows != list(range(len(self.row_of))) else slice(None)
+        self.padding = self.padding[kept]
+        # Layer by layer, so that the old and the new are never both in memory whole.
+        for index, (keys, values) in enumerate(self.pools):
+            self.pools[index] = (rebuilt(keys), rebuilt(values))
+            self.memories[index] = (self.memories[index][0][kept], self.memories[index][1][kept])
+        self.row_of = {source: row for row, source in enumerate(wanted)}
+
+    def _feed_forward(self, feed: Any, states: Tensor) -> Tensor:
+        dense, normed, config = feed.DenseReluDense, _norm(feed.layer_norm, states), self.model.config
+        inner = dense.wi_0(normed) if config.is_gated_act else dense.wi(normed)
+        inner = F.gelu(inner, approximate="tanh") if config.dense_act_fn == "gelu_new" else dense.act(inner)
+        return dense.wo(inner.mul_(dense.wi_1(normed)) if config.is_gated_act else inner)
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.from_numpy(np.asarray(values)).to(self.device, non_blocking=self.device.type == "cuda")
+
+
+def _norm(layer: Any, states: Tensor) -> Tensor:
+    return F.rms_norm(states, states.shape[-1:], layer.weight, layer.variance_epsilon)
+
+
+def _aligned(size: int, device: torch.device) -> int:
+    """CUDA's fused attention copies a bias whose rows are not a multiple of 8."""
+    return size + -size % 8 if device.type == "cuda" else size
