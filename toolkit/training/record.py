@@ -6,11 +6,12 @@ Records hold no training text and no machine's paths, so a trained folder can be
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from toolkit.checkpoints import IN_CACHE, resolve
+from toolkit.console import warn
 from toolkit.errors import ToolkitError
 from toolkit.files import Stored, digest
 from toolkit.system import System
@@ -68,7 +69,7 @@ class ModelRecord(ModelSummary, Stored):
 
     def started_from(self, model: str) -> bool:
         """Whether `model` names this one's base. Nothing is downloaded to tell."""
-        if is_local(model):
+        if model and is_local(model):
             return resolve(model).revision == self.base_revision
         return model in (self.base, f"{self.base}@{self.base_revision}")
 
@@ -136,10 +137,38 @@ def trained_models(system: System) -> dict[str, ModelRecord]:
     return models
 
 
+class Trained(NamedTuple):
+    folder: Path
+    record: ModelRecord
+
+
+def trained_model(system: System, part: str, setting: str = "model") -> Trained | None:
+    """The model to run as `part`: the trained one, unless the user set `setting` to another than its base.
+
+    None means that the setting's own value is to be run, and that it is no product of a training.
+    """
+    models, chosen = trained_models(system), getattr(system.settings, setting)
+    if models and part not in models:
+        raise ToolkitError(
+            f"{system.trained_dir} has no {part}. Name a folder that {system.origin.name} trained."
+        )
+    if models and (setting not in system.origin.overrides or models[part].started_from(chosen)):
+        return Trained(system.trained_dir / part, models[part])
+    if chosen and is_local(chosen) and (record := ModelRecord.find(folder := resolve(chosen).path)):
+        return Trained(folder, record)
+    if models:
+        warn(f"Using {setting}={chosen} as it is, and not the {part} trained from {models[part].base}.")
+    return None
+
+
 def trained_on(models: Iterable[ModelRecord]) -> list[dict[str, Any]]:
     """For `Provenance.trained_on`."""
-    distinct = {source.model_dump_json(): source for model in models for source in model.data}
-    return [source.model_dump() for source in distinct.values()]
+    entries = (
+        source.model_dump() | model.model_dump(include={"base", "base_revision", "usage"})
+        for model in models
+        for source in model.data
+    )
+    return list({digest(entry): entry for entry in entries}.values())
 
 
 def seen_by(models: Iterable[ModelRecord], rows: Sequence[Row]) -> list[bool]:

@@ -1,0 +1,66 @@
+"""Marking toxic words in an input, and keeping the marks and the prompt out of an output."""
+
+import regex
+
+from toolkit import Row, data
+from toolkit.generation.text import CLOSE, OPEN, untag
+from toolkit.lexicon import Lexicon, load_lexicon
+from toolkit.task import normalise
+from toolkit.training.leaks import drop_leaks
+from toolkit.training.record import DataRecord
+
+from .settings import LGSettings
+
+# Whole tags, and what is left of one that has lost a bracket.
+_TAG = r"[<\[]\s*/?\s*toxic\b(?:\s*[>\]])?|/?\s?\btoxic\s*[>\]]|/toxic\b"
+# The paper's prompt as models paraphrase it, and the prefix that the public mT0 was tuned on.
+_PARAPHRASES = (
+    r"\bpay(?:ing)?\W+(?:special\W+)?attention\W+to\W+(?:the\W+)?toxic\W+words\b"
+    r"|\bdetoxify\W+the\W+following\W+text\b|^\s*detoxify(?=\s*:)"
+)
+
+
+def toxic_terms(settings: LGSettings) -> tuple[Lexicon, list[DataRecord]]:
+    """The words to tag, and the record of any that were learnt from sentences."""
+    if not settings.tags:
+        return Lexicon({}), []
+    terms = load_lexicon(settings.lexicon)
+    if not settings.spans:
+        return Lexicon(terms), []
+    annotated = [
+        (sentence, words, lang)
+        for lang, split in data.load_splits(data.TOXIC_SPANS).items()
+        for sentence, words in zip(split["Sentence"], split["Negative Connotations"], strict=True)
+        if sentence and words
+    ]
+    annotated, record = drop_leaks(annotated, data.TOXIC_SPANS, all_of_dev=settings.all_of_dev)
+    for _, words, lang in annotated:
+        terms.setdefault(lang, []).extend(regex.split("[,，،、]", words))
+    return Lexicon(terms), [record]
+
+
+def tag(row: Row, lexicon: Lexicon) -> str:
+    """The model reads these marks as `<toxic>` and `</toxic>`. No text that a user types is one."""
+    text = row.text
+    for start, end in reversed(lexicon.find(text, row.lang)):
+        text = text[:start] + OPEN + text[start:end] + CLOSE + text[end:]
+    return text
+
+
+def without_echoes(output: str, source: str, prompt: str) -> str:
+    """Remove the prompt, its clauses and tags from an output, except what the source itself says."""
+    clauses = [regex.findall(r"\w+", part) for part in (prompt, *regex.split("[,.:;]", prompt))]
+    # The decoder has removed the prompt's own tag already.
+    spelt = (r"\W+".join(words).replace(r"toxic\W+", r"(?:toxic\W+)?") for words in clauses if len(words) > 2)
+    echo = "|".join([*(rf"\b{pattern}\b" for pattern in spelt), _PARAPHRASES])
+
+    def unless_said(match: regex.Match[str]) -> str:
+        return match[0] if normalise(match[0]) in normalise(source) else " "
+
+    def unless_typed(match: regex.Match[str]) -> str:
+        return match[0] if match[0].strip().lower() in source.lower() else " " * match[0][0].isspace()
+
+    output = untag(output)
+    cleaned = regex.sub(rf"(?i)(?:{echo})[\s,.:;]*", unless_said, output)
+    cleaned = regex.sub(rf"(?i){_TAG}", unless_typed, cleaned)
+    return output if cleaned == output else regex.sub(" {2,}", " ", cleaned).strip()
