@@ -119,7 +119,7 @@ class LGClassifier(System):
 
     @cached_property
     def as_trained(self) -> LGSettings:
-        """The settings, with the prompt and tagging that the rewriter was trained on unless the user set others."""
+        """The settings, with the prompt and tagging of the training unless the user set others."""
         if not self.tuned:
             return self.settings
         usage = {
