@@ -70,19 +70,22 @@ def run_signals(published: Published, deleted: Texts, russian: Judged) -> dict[t
     def flaws(texts: Texts, outputs: Sequence[str]) -> np.ndarray:
         return signals(texts.rows, outputs, texts.references, np.zeros(len(outputs)))[:, 2:]
 
-    known, langs = {}, deleted.langs()
-    inputs = [row.text for row in deleted.rows]
-    for run, outputs in {DUPLICATE: inputs, DELETE: deleted.outputs, HUMAN: deleted.references}.items():
-        found = flaws(deleted, outputs)
-        known |= {(run, lang): found[langs == lang].mean(axis=0) for lang in PARALLEL}
-    # Any other run is taken to cut as the Russian systems do, and to be half as tokenised as the references.
-    cuts = flaws(russian.texts, russian.texts.outputs)[:, 0].mean()
-    means = {}
-    for (run, lang), figures in published.items():
-        guess = [0 if run in (DUPLICATE, HUMAN) else cuts, known[HUMAN, "en"][1] / 2 if lang == "en" else 0]
-        if run != DELETE or lang in PARALLEL:
-            means[run, lang] = np.r_[1, figures.sim, known.get((run, lang), guess)]
-    return means
+    inputs, langs = [row.text for row in deleted.rows], deleted.langs()
+    sides = {DUPLICATE: inputs, DELETE: deleted.outputs, HUMAN: deleted.references}
+    measured = {run: flaws(deleted, outputs) for run, outputs in sides.items()}
+    usual_cuts = flaws(russian.texts, russian.texts.outputs)[:, 0].mean()
+
+    def mean_flaws(run: str, lang: str) -> list[float]:
+        if run not in measured:
+            # Taken to cut as the Russian systems do, and to be half as often tokenised as the references.
+            return [usual_cuts, mean_flaws(HUMAN, lang)[1] / 2]
+        if lang in PARALLEL:
+            return measured[run][langs == lang].mean(axis=0).tolist()
+        # Delete finds next to nothing to delete in Japanese.
+        copies = published[run, lang].fl == published[DUPLICATE, lang].fl
+        return [0 if copies else measured[run][:, 0].mean(), 0]
+
+    return {key: np.r_[1, figures.sim, mean_flaws(*key)] for key, figures in published.items()}
 
 
 def fit_fluency(means: dict[tuple[str, str], np.ndarray], published: Published) -> Fluency:

@@ -1,6 +1,7 @@
 """A light stand-in for the official toxicity classifier, in all 15 languages."""
 
 import io
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from functools import cache
@@ -43,7 +44,7 @@ class Classifier(NamedTuple):
 
     def _logits(self, texts: list[str], lang: str) -> np.ndarray:
         at = LANGUAGES.index(lang)
-        texts = [" ".join(text.split()) for text in texts]
+        texts = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
         found = featurise(texts, lang, self.lexicon)
         scores = np.bincount(found.owners, self.ngrams[found.buckets]) * self.step
         pooled, _ = pool((scores + self.listed[at] * found.listed)[found.tokens], found.lengths)
