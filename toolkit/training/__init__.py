@@ -1,1 +1,1 @@
-"""Training data, the leak guard, fine-tuning and its records. Only `trainer` imports torch."""
+"""Training data, the leak guard, fine-tuning and its records. Only `trainer` and `loop` import torch."""

@@ -128,7 +128,11 @@ def test_a_model_has_seen_what_its_base_has_seen(mt5):
     source = DataRecord(source="own.tsv", rows={"en": 1})
     tune(mt5, "first", record={"data": [source], "inputs": ["Darn it!"]})
     second = tune("first", "second", record={"inputs": ["blast"]})
-    assert seen_by([second], [Row(text, "en") for text in ("darn it", "BLAST", "fine")]) == [True, True, False]
+    assert seen_by([second], [Row(text, "en") for text in ("darn it", "BLAST", "fine")]) == [
+        True,
+        True,
+        False,
+    ]
     assert second.data == [source]
     assert b"blast" not in contents("second")["training.json"]
 
