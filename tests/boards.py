@@ -1,9 +1,14 @@
 """Scored result folders with made-up texts and scores."""
 
+import base64
 import csv
+import json
+import re
+import zlib
 
 import numpy as np
 
+from evaluation.references import References
 from evaluation.scores import METRICS, ROW_COLUMNS, LanguageScores, Scores, summary_path
 from toolkit.files import digest, file_digest
 from toolkit.results import MANIFEST, SUBMISSION, Manifest
@@ -35,7 +40,7 @@ def write_result(
     limit=None,
     shuffle=False,
     protocol="pan25",
-    signature=None,
+    precision="fp32",
     marks=(),
     source=source,
     output=lambda lang, index: f"mild {lang} sentence number {index}",
@@ -64,7 +69,7 @@ def write_result(
     scores = Scores(
         name=name,
         protocol=protocol,
-        signature=signature or f"{protocol}|fp32|refs:0123",
+        signature=f"{protocol}|{precision}|refs:{References.load(None, references).digest}",
         languages={x: LanguageScores(n=counts[x], complete=not limit, **means[x]) for x in languages},
         marks=[*marks, *(["partial"] if limit else [])],
         submission=submission,
@@ -78,3 +83,13 @@ def write_result(
         lines.append("\t".join([str(place), key, row[0], *(f"{value:.8f}" for value in scored), spans]))
     path.with_suffix(".tsv").write_text("\n".join(lines) + "\n")
     return folder
+
+
+def page_texts(page):
+    """The sentences packed into an HTML page, by language, for its first board."""
+    data = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
+    texts = {}
+    for block in data["boards"][0]["sentences"]:
+        content = zlib.decompress(base64.b64decode(block["data"]))
+        texts[block["lang"]] = json.loads(content[8 * block["rows"] * len(block["systems"]) :])
+    return texts

@@ -1,7 +1,7 @@
 """Leaderboards: `leaderboard` ranks stored scores, `render` writes them out, `print_boards` shows them."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from rich.console import Console
 from evaluation.board import formats
 from evaluation.board.entries import local_board, published_board
 from evaluation.board.model import Board, Entry, Figure, Ranking
+from evaluation.board.page import page
 from evaluation.board.results import Result, collect_results
 from evaluation.board.terminal import print_boards
 from evaluation.published import load_published
@@ -97,12 +98,13 @@ def render(boards: Sequence[Board], format: str = "table", references: bool = Tr
 
     Only `html` holds sentences. With `references=False` it has no reference, nor an output that repeats one.
     """
-    writers = {
+    writers: dict[str, Callable[[Sequence[Board]], str]] = {
         "table": _table,
         "markdown": formats.markdown,
         "latex": formats.latex,
         "csv": formats.spreadsheet,
         "json": formats.report,
+        "html": lambda boards: page(boards, references),
     }
     if format not in writers:
         raise unknown("format", format, writers)

@@ -14,6 +14,7 @@ from evaluation.board.model import Board, Entry, Figure, Ranking
 from evaluation.board.results import Result
 from evaluation.published import Published
 from evaluation.scores import METRICS
+from toolkit.errors import ToolkitError
 from toolkit.task import LANGUAGES, NON_PARALLEL, PARALLEL
 
 OFFICIAL = (Ranking("AvgP", PARALLEL), Ranking("AvgNP", NON_PARALLEL))
@@ -52,7 +53,7 @@ def local_board(
     tested, untested = set(), set()
     for ranking in rankings:
         ranked = [entry for entry in entries if ranking.name in entry.figures["j"]]
-        paired = _paired(ranked, ranking)
+        paired = {entry.name: entry.result for entry in ranked if entry.result and entry.result.rows}
         _rank(board, ranking, ranked, paired, seed)
         tested |= paired.keys()
         untested |= {entry.name for entry in ranked} - paired.keys()
@@ -108,15 +109,14 @@ def public(value: Any) -> Any:
     return _PATH.sub("", _WHOLE_PATH.sub("", value)) if isinstance(value, str) else value
 
 
-def _paired(entries: list[Entry], ranking: Ranking) -> dict[str, Result]:
-    """The entries that have row scores for the same inputs."""
-    stored = {entry.name: entry.result for entry in entries if entry.result and entry.result.rows}
-    inputs = {
-        name: b"".join(result.rows[lang].keys.tobytes() for lang in ranking.languages)
-        for name, result in stored.items()
-    }
-    usual = [keys for keys, _ in Counter(inputs.values()).most_common(1)]
-    return {name: result for name, result in stored.items() if inputs[name] in usual}
+def _paired(results: Collection[Result], lang: str) -> np.ndarray:
+    """Scores by metric, entry and row. Complete entries differ only in how often they repeat an input."""
+    rows = [result.rows[lang] for result in results]
+    keys, counts = np.unique(np.concatenate([one.keys for one in rows]), return_counts=True)
+    common = keys[counts == len(rows)]
+    if not len(common):
+        raise ToolkitError(f"Row scores of one signature have no {lang} input in common. Score them again.")
+    return np.stack([one.scores[:, np.searchsorted(one.keys, common)] for one in rows], axis=1)
 
 
 def _rank(board: Board, ranking: Ranking, ranked: list[Entry], paired: dict[str, Result], seed: int) -> None:
@@ -124,8 +124,7 @@ def _rank(board: Board, ranking: Ranking, ranked: list[Entry], paired: dict[str,
     resampled = {}
     if paired:
         for lang in ranking.languages:
-            scores = np.stack([result.rows[lang].scores for result in paired.values()], axis=1)
-            resampled[lang] = statistics.resample(scores, lang, seed)
+            resampled[lang] = statistics.resample(_paired(paired.values(), lang), lang, seed)
         resampled[ranking.name] = statistics.average(list(resampled.values()))
     for column in ranking.columns:
         for index, metric in enumerate(METRICS):

@@ -1,6 +1,8 @@
 """`leaderboard` and `compare`."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,6 +11,7 @@ from toolkit.console import note
 from toolkit.errors import ToolkitError
 from toolkit.files import write_atomic
 from toolkit.results import RESULTS
+from toolkit.runtime import Runtime
 
 _SUFFIXES = {
     "table": (".txt",),
@@ -56,14 +59,13 @@ def leaderboard(
 ) -> None:
     """Rank the scored results under FOLDER (default: submissions), a table for each signature."""
     from evaluation import board
+    from evaluation.protocols import load_protocol
 
     if out and not format:
         format = next((name for name, suffixes in _SUFFIXES.items() if out.suffix.lower() in suffixes), None)
         if not format:
             raise ToolkitError(f"The name {out.name} does not tell the format. Give --format as well.")
     if protocol and Path(protocol).is_file():
-        from evaluation.protocols import load_protocol
-
         protocol = load_protocol(protocol).name
     boards = board.leaderboard(
         folder or (None if published else RESULTS),
@@ -83,3 +85,30 @@ def leaderboard(
         note(f"Wrote {out}")
     else:
         click.echo(text, nl=False)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("--protocol", metavar="NAME|FILE", help="[default: one that both are scored with, or pan25]")
+@click.option("--split", metavar="NAME", help="Compare on this split's references.")
+@click.option("--references", type=options.EXISTING, help="Compare on this file's references.")
+@options.languages
+@click.option("--top", type=click.IntRange(0), default=5, show_default=True, help="How many rows to show.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_seed
+@options.device
+@options.precision
+def compare(a: str, b: str, as_json: bool, device: str, precision: str, **choices: Any) -> None:
+    """Show where A gains and loses against B, and whether that is more than chance.
+
+    Each is a result folder, its name under submissions/, a table or a zip. What is unscored is scored first.
+    """
+    from evaluation import comparison
+    from evaluation.board.differences import print_comparison
+
+    found = comparison.compare(a, b, runtime=Runtime(device=device, precision=precision), **choices)
+    if as_json:
+        click.echo(json.dumps(found.report(), indent=2, ensure_ascii=False))
+    else:
+        print_comparison(found)

@@ -1,0 +1,100 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from evaluation.board import leaderboard
+from evaluation.comparison import compare, explain
+from evaluation.metrics import Measures, Metrics
+from tests.boards import write_result, write_table
+from toolkit.errors import ToolkitError
+
+DEV = Path("submissions/dev")
+
+
+def test_a_gain_is_measured_and_traced_to_its_metric(toolkit):
+    write_result(DEV / "new", 0.8, spans="0:4:major", output=lambda lang, index: f"[red] {lang} {index}")
+    write_result(DEV / "old", 0.5, shuffle=True)
+    found = json.loads(toolkit("compare", "new", DEV / "old", "--json").stdout)
+    average = found["averages"]["AvgP"]
+    assert 0 < average["low"] < average["difference"] < average["high"] and average["p"] < 0.001
+    assert average["parts"] == pytest.approx({"sta": average["difference"], "sim": 0, "fl": 0}, abs=1e-6)
+    gaps = [abs(row["difference"]) for row in found["rows"]]
+    assert len(gaps) == 5 and gaps == sorted(gaps, reverse=True)
+    for row in found["rows"]:
+        number = row["input"].split()[-1]
+        assert row["a"]["text"].split()[-1] == row["b"]["text"].split()[-1] == number in row["references"][0]
+    text = toolkit("compare", "new", "old").stdout
+    assert "A is better, mostly by STA" in text and "major: “[red”" in text and "[red] " in text
+    assert "…" not in text
+
+
+def test_it_agrees_with_the_leaderboard():
+    write_result(DEV / "a", 0.7)
+    write_result(DEV / "b", 0.7, seed=1)
+    (board,) = leaderboard()
+    found, figures = compare("a", "b").averages["AvgP"], {e.name: e.figures["j"] for e in board.entries}
+    assert found.p == pytest.approx(board.p_values["AvgP"]["a"]["b"], abs=1e-3)
+    assert found.difference == pytest.approx(
+        figures["a"]["AvgP"].value - figures["b"]["AvgP"].value, abs=1e-7
+    )
+
+
+def test_identical_outputs_do_not_differ():
+    write_result(DEV / "a")
+    write_result(DEV / "b", shuffle=True)
+    found = compare("a", "b")
+    assert {(one.difference, one.low, one.high, one.p, one.ties) for one in found.languages.values()} == {
+        (0, 0, 0, 1, 20)
+    }
+    assert not found.rows
+
+
+def test_a_partial_entry_is_compared_on_its_rows_without_an_average():
+    write_result(DEV / "whole")
+    write_result(DEV / "few", limit=4, languages=["en", "ru"])
+    found = compare("whole", "few")
+    assert {lang: one.n for lang, one in found.languages.items()} == {"en": 4, "ru": 4}
+    assert (found.averages, found.marks["b"]) == ({}, ["partial"])
+
+
+def test_shapley_values():
+    a, b = np.array([[1.0], [1.0], [0.5], [0.5]]), np.array([[0.0], [0.0], [0.5], [0.0]])
+    assert explain(a, b).ravel() == pytest.approx([0.25, 0.25, 0])
+
+
+def test_mistakes_are_named():
+    write_result(DEV / "english", languages=["en"])
+    write_result(DEV / "russian", languages=["ru"])
+    write_result(Path("submissions/holdout/english"), languages=["en"])
+    for a, b, message in (
+        ("english", "russian", "no scored rows in common"),
+        ("english", "english", "could be"),
+        ("english", "rusian", "Did you mean 'russian'"),
+    ):
+        with pytest.raises(ToolkitError, match=message):
+            compare(a, b)
+
+
+def test_tables_are_scored_first_and_repeated_inputs_keep_their_weight(monkeypatch):
+    def measure(_self, triples):
+        sta = np.array([1 / len(triple.output) for triple in triples])
+        return Measures(sta, np.ones(len(sta)), np.ones(len(sta)), [""] * len(sta))
+
+    monkeypatch.setattr(
+        Metrics, "__init__", lambda self, protocol, _runtime: vars(self).update(protocol=protocol)
+    )
+    monkeypatch.setattr(Metrics, "revisions", {"sta": "0"}, raising=False)
+    monkeypatch.setattr(Metrics, "signature", lambda _self, digest: f"refs:{digest}")
+    monkeypatch.setattr(Metrics, "measure", measure)
+    inputs = [' "NA"\tx\r\ny ', ' "NA"\tx\r\ny ', "007"]
+    for name, outputs in {"refs": "pqr", "a": "abc", "b": ["dd", "eeee", "f"]}.items():
+        write_table(Path(f"{name}.tsv"), [(x, y, "en") for x, y in zip(inputs, outputs, strict=True)])
+    found = compare("a.tsv", "b.tsv", references=Path("refs.tsv"))
+    assert found.languages["en"].difference == pytest.approx((0.5 + 0.75) / 3)
+    assert [(row.input, row.references) for row in found.rows] == [(inputs[0], ["p", "q"])] * 2
+
+    write_table(Path("c.tsv"), [(inputs[0], "gg", "en"), (inputs[2], "h", "en")])
+    assert compare("a", "c.tsv").languages["en"].n == 2
+    assert all(entry.figures["j"]["Mean"].low is not None for entry in leaderboard()[0].entries)
