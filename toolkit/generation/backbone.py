@@ -28,7 +28,7 @@ class Backbone:
         self.runtime = runtime
         folders: dict[str | None, Path] = {key: runtime.checkpoint(path) for key, path in adapters.items()}
         folder, base = runtime.checkpoint(name), name
-        if (folder / "adapter_config.json").is_file():
+        if (folder / "adapter_config.json").is_file() and not (folder / "config.json").is_file():
             folders[None] = folder
             with loading(name):
                 base = json.loads((folder / "adapter_config.json").read_bytes()).get(
@@ -36,9 +36,11 @@ class Backbone:
                 )
                 if not base:
                     raise ValueError("its adapter_config.json names no base model")
-        self.tokenizer = load_tokenizer(
-            name if (folder / "tokenizer_config.json").is_file() else base, runtime
-        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks for it, and never uses it
+            self.tokenizer = load_tokenizer(
+                name if (folder / "tokenizer_config.json").is_file() else base, runtime
+            )
         self.model = load_model(auto_class, base, runtime, runtime.dtype(generating=True))
         self.positions: int = getattr(self.model.config.get_text_config(), "max_position_embeddings", 10**9)
 
@@ -49,14 +51,15 @@ class Backbone:
             self._load_adapter(path, self._adapters[key])
 
     def _load_adapter(self, folder: Path, name: str) -> None:
-        from peft import PeftModel
+        from peft import PeftConfig, PeftModel
 
-        with loading(folder), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with loading(folder):
             if self._peft is None:
-                self._peft = PeftModel.from_pretrained(self.model, folder, name)
-            else:
-                self._peft.load_adapter(folder, name)
+                config = PeftConfig.from_pretrained(folder)
+                config.base_model_name_or_path = None  # or peft warns that a folder is not its Hub id
+                self._peft = PeftModel(self.model, config, name)
+            if self._peft.load_adapter(folder, name, torch_device=str(self.model.device)).missing_keys:
+                raise ValueError("the adapter was made for another model")
         self._peft.eval()
 
     def generate(

@@ -1,6 +1,8 @@
 """Rewriting and translating with encoder-decoder models."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +16,20 @@ from toolkit.generation.text import Codec, Kept, split, untag
 from toolkit.runtime import Runtime
 
 _SHORTEST_PIECE = 4  # tokens
+
+
+@dataclass(eq=False)
+class _Piece:
+    """A text, or a part of one that is too long, with the white space that follows it."""
+
+    text: str
+    prefix: str
+    gap: str = ""
+    candidates: list[str] = field(default_factory=list)
+
+    @property
+    def kept(self) -> bool:
+        return isinstance(self.candidates[0], Kept)
 
 
 class Rewriter:
@@ -38,64 +54,60 @@ class Rewriter:
         Where the model gives no such candidate, the text itself stands in, as a `Kept`.
         """
         first = self.codec.language_id(target_lang)
-        longest_output = min(decoding.max_new_tokens, self.backbone.positions - 1)
-        decoding = decoding.model_copy(update={"max_new_tokens": longest_output})
+        input_limit = min(decoding.max_input_tokens, self.backbone.positions)
+        output_limit = min(decoding.max_new_tokens, self.backbone.positions - 1)
+        decoding = decoding.model_copy(update={"max_new_tokens": output_limit})
+        encode = cache(partial(self.codec.encode, lang=source_lang))
 
-        def encode(text: str, prefix: str) -> list[int]:
-            return self.codec.encode(text, prefix, source_lang)
-
-        def rewrite_all(jobs: list[tuple[str, str, int]]) -> list[list[str]]:
-            """Each job is a text, its prefix, and the most tokens that the two may have."""
-            layouts = [
-                split(text, lambda piece: len(encode(piece, prefix)) <= limit)  # noqa: B023
-                for text, prefix, limit in jobs
-            ]
-            pieces = [
-                (piece, job[1]) for job, parts in zip(jobs, layouts, strict=True) for piece in parts[::2]
-            ]
-            inputs = {piece: encode(*piece) for piece in pieces if self.codec.can_read(piece[0])}
-            found = self.backbone.generate(list(inputs.values()), decoding, adapter, first)
-            candidates: dict[tuple[str, str], list[str]] = {}
-            again = {}
-            for (piece, ids), hypotheses in zip(inputs.items(), found, strict=True):
-                outputs = (self.codec.decode(h.tokens, piece[0]) for h in hypotheses if not h.cut_off)
-                candidates[piece] = list(islice(filter(None, outputs), decoding.kept))
-                # A long piece may simply need more room. A short one that ran on is a model in a loop.
-                own = len(ids) - len(encode("", piece[1]))
-                long = own > max(_SHORTEST_PIECE, longest_output // 3) and len(piece[0]) > 1
-                if long and hypotheses[0].cut_off:
-                    again[piece] = (*piece, len(ids) - 1)
-            if again:
-                candidates.update(zip(again, rewrite_all(list(again.values())), strict=True))
-            return [
-                _join(
-                    [candidates.get((piece, job[1])) or [Kept(untag(piece))] for piece in parts[::2]],
-                    parts[1::2],
-                )
-                for job, parts in zip(jobs, layouts, strict=True)
-            ]
+        def cut(piece: _Piece, limit: int) -> list[_Piece]:
+            parts = split(piece.text, lambda part: len(encode(part, piece.prefix)) <= limit, piece.gap)
+            return [_Piece(text, piece.prefix, gap) for text, gap in parts]
 
         prefixes = [prefix] * len(texts) if isinstance(prefix, str) else prefix
-        limit = min(decoding.max_input_tokens, self.backbone.positions)
-        if any(len(encode("", one)) + _SHORTEST_PIECE > limit for one in set(prefixes)):
+        if any(len(encode("", one)) + _SHORTEST_PIECE > input_limit for one in prefixes):
             raise ToolkitError(
-                f"The prefix leaves no room in {limit} tokens. Raise decoding.max_input_tokens."
+                f"The prefix leaves no room in {input_limit} tokens. Raise decoding.max_input_tokens."
             )
-        rewrites = rewrite_all([(text, one, limit) for text, one in zip(texts, prefixes, strict=True)])
-        if kept := sum(isinstance(best, Kept) and self.codec.can_read(best) for best, *_ in rewrites):
-            warn(f"{kept} of {len(texts)} texts stay as they were: the model's output was empty or cut off.")
-        return rewrites
+        layouts = [cut(_Piece(*pair), input_limit) for pair in zip(texts, prefixes, strict=True)]
+        while waiting := [piece for pieces in layouts for piece in pieces if not piece.candidates]:
+            for piece in waiting:
+                piece.candidates = [Kept(untag(piece.text))]
+            waiting = [piece for piece in waiting if self.codec.can_read(piece.text)]
+            inputs = [encode(piece.text, piece.prefix) for piece in waiting]
+            found, halves = self.backbone.generate(inputs, decoding, adapter, first), {}
+            for piece, ids, hypotheses in zip(waiting, inputs, found, strict=True):
+                outputs = (self.codec.decode(h.tokens, piece.text) for h in hypotheses if not h.cut_off)
+                piece.candidates = list(islice(filter(None, outputs), decoding.kept)) or piece.candidates
+                # A long piece may just need more room, which a beam that ended early would get by leaving
+                # its end out. After a short piece, running on means that the model is in a loop.
+                long = len(ids) - len(encode("", piece.prefix)) > max(_SHORTEST_PIECE, output_limit // 3)
+                if long and hypotheses[0].cut_off and len(parts := cut(piece, len(ids) - 1)) > 1:
+                    halves[piece] = parts
+            layouts = [
+                [part for piece in pieces for part in halves.get(piece, [piece])] for pieces in layouts
+            ]
+
+        failed = sum(any(p.kept and self.codec.can_read(p.text) for p in pieces) for pieces in layouts)
+        if failed:
+            warn(
+                f"The output was empty or cut off for {failed} of {len(texts)} texts. Those parts stay as they were."
+            )
+        return [_join(pieces) for pieces in layouts]
 
 
-def _join(pieces: list[list[str]], gaps: list[str]) -> list[str]:
+def _join(pieces: list[_Piece]) -> list[str]:
     """The n-th candidate of a text is made of the n-th candidates of its pieces."""
-    if all(isinstance(best, Kept) for best, *_ in pieces):
-        return [Kept("".join(best + gap for (best, *_), gap in zip(pieces, [*gaps, ""], strict=True)))]
+    if all(piece.kept for piece in pieces):
+        return [Kept("".join(piece.candidates[0] + piece.gap for piece in pieces))]
     joined = []
-    for rank in range(max(map(len, pieces))):
-        text, *rest = (candidates[rank % len(candidates)] for candidates in pieces)
-        for gap, piece in zip(gaps, rest, strict=True):
+    for rank in range(max(len(piece.candidates) for piece in pieces)):
+        text = ""
+        for piece in pieces:
             # Chinese has no gap between sentences, but its translation needs one.
-            text += (gap or " " * text.endswith((".", "!", "?"))) + piece
+            text += (
+                " " * text.endswith((".", "!", "?"))
+                + piece.candidates[rank % len(piece.candidates)]
+                + piece.gap
+            )
         joined.append(text)
     return joined

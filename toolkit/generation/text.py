@@ -33,7 +33,7 @@ _LETTER = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Vari
 _BREAKS = [
     regex.compile(pattern)
     for pattern in (
-        r"(?<=[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*)\s+|\s*\n\s*|(?<=[。！？።])(?=\w)",
+        r"(?<=[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*)\s+|(?<!\s)\s*\n\s*|(?<=[。！？።])(?=\w)",
         r"(?<=\p{Terminal_Punctuation})\s+|(?<=[，、；])(?=\w)",
         r"\s+",
         r"\X\K",
@@ -56,8 +56,10 @@ class Codec:
         self._brackets = "<>" if self._readable("<") and self._readable(">") else "[]"
         names = [regex.escape(token[1:-1]) for token in tokenizer.all_special_tokens if token[0] == "<"]
         names += [r"extra_id_\d+", "0x[0-9A-F]{2}"]
-        # Tokenizers normalise wide brackets to plain ones.
-        self._literal = regex.compile(rf"[<＜﹤](?:{'|'.join(names)})[>＞﹥]|{_ECHO.pattern}")
+        # Tokenizers normalise wide brackets to plain ones. Marian takes >>this<< for a language.
+        self._literal = regex.compile(
+            rf"[<＜﹤](?:{'|'.join(names)})[>＞﹥]|>>\w+<<|{_HIDDEN}|{_ECHO.pattern}"
+        )
         self._unit = regex.compile(rf"{self._literal.pattern}|\X")
 
     def encode(self, text: str, prefix: str = "", lang: str | None = None) -> list[int]:
@@ -67,6 +69,9 @@ class Codec:
         shown = (prefix + self._hide(text)[0]).replace(OPEN, opening).replace(CLOSE, closing)
         if (code := self.language_id(lang)) is not None:
             return [code, *self._ids(shown), self.tokenizer.eos_token_id]
+        if _HIDDEN in shown and self._readable(_HIDDEN):
+            # A byte-level vocabulary would spell the mark out. The text has no control token left in it.
+            return list(self.tokenizer(shown.replace(_HIDDEN, self.tokenizer.unk_token))["input_ids"])
         return self._ids(shown, special=True)
 
     def decode(self, ids: list[int], source: str) -> str:
@@ -123,15 +128,15 @@ def untag(text: str) -> str:
     return text.replace(OPEN, "").replace(CLOSE, "")
 
 
-def split(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Pieces that fit, alternating with the gaps between them. Sentence ends are cut first, words last."""
+def split(text: str, fits: Callable[[str], bool], end: str = "") -> list[tuple[str, str]]:
+    """Pieces that fit, each with the gap after it. Sentence ends are cut first, and words last."""
     if fits(text):
-        return [text]
+        return [(text, end)]
     for pattern in _BREAKS:
         if gaps := [gap for gap in pattern.finditer(text) if gap.start() > 0 and gap.end() < len(text)]:
             gap = min(gaps, key=lambda gap: abs(2 * gap.start() - len(text)))
-            return [*split(text[: gap.start()], fits), gap[0], *split(text[gap.end() :], fits)]
-    return [text]
+            return split(text[: gap.start()], fits, gap[0]) + split(text[gap.end() :], fits, end)
+    return [(text, end)]
 
 
 def _from_bytes(tokens: str) -> str:
@@ -149,7 +154,8 @@ def _restore(output: str, source: str, runs: list[str]) -> str:
         parts = output.split(_HIDDEN)
         return "".join(part + run for part, run in zip(parts, [*runs, ""], strict=True))
     output = _remove(_HIDDEN, output)
-    blocks = SequenceMatcher(None, source.lower(), output.lower(), autojunk=False).get_matching_blocks()
+    folded = ([char.lower() for char in text] for text in (source, output))
+    blocks = SequenceMatcher(None, next(folded), next(folded), autojunk=False).get_matching_blocks()
     # A lone matching character is chance, unless it is all there is between two runs.
     copied = {
         start + offset: target + offset
@@ -161,18 +167,13 @@ def _restore(output: str, source: str, runs: list[str]) -> str:
     for mark, run in zip(regex.finditer(_HIDDEN, source), runs, strict=True):
         at = mark.start()
         before, after = source[at - 1 : at], source[at + 1 : at + 2]
-        if _LETTER.match(run) and (_LETTER.match(before) or _LETTER.match(after)):
+        place = None
+        if _LETTER.search(run) and (_LETTER.match(before) or _LETTER.match(after)):
             # A letter shares the fate of its word: alone, it would be the debris of a deleted insult.
-            word = _word_around(source, at)
-            if 2 * sum(index in copied for index in word) <= len(word):
+            place = _place_in_word(source, at, copied)
+            if place is None and not (run := _LETTER.sub("", run)):
                 continue
-            if _LETTER.match(before) and at - 1 in copied:
-                place = copied[at - 1] + 1
-            elif at + 1 in copied:
-                place = copied[at + 1]
-            else:
-                continue
-        else:
+        if place is None:
             last = max((index for index in copied if index < at and source[index] != " "), default=None)
             place = 0 if last is None else copied[last] + 1
             if not source[at + 1 :].strip(_HIDDEN + " "):
@@ -186,8 +187,10 @@ def _restore(output: str, source: str, runs: list[str]) -> str:
     return regex.sub(" {2,}", " ", restored).strip()
 
 
-def _word_around(source: str, at: int) -> list[int]:
-    """The places of the readable letters in the word that holds a mark."""
-    words = regex.finditer(rf"[\p{{L}}\p{{M}}{_HIDDEN}]+", source)
-    word = next(word for word in words if word.end() > at)
-    return [index for index in range(*word.span()) if source[index] != _HIDDEN]
+def _place_in_word(source: str, at: int, copied: dict[int, int]) -> int | None:
+    """Where in the output a mark inside a word belongs, if most of that word was copied."""
+    word = next(word for word in regex.finditer(rf"[\p{{L}}\p{{M}}{_HIDDEN}]+", source) if word.end() > at)
+    letters = [index for index in range(*word.span()) if source[index] != _HIDDEN]
+    if 2 * sum(index in copied for index in letters) <= len(letters):
+        return None
+    return copied[at - 1] + 1 if at > word.start() and at - 1 in copied else copied.get(at + 1)
