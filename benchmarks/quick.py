@@ -58,7 +58,7 @@ def russian_systems(folder: Path) -> None:
 def fluency_of_runs(folder: Path, published: Published) -> None:
     means = run_signals(published, evidence.deleted("train"), evidence.read_russian(folder, "train"))
     runs = sorted({run for run, _ in evidence.read_published(folder, (evidence.RUNS,))})
-    predicted = {}
+    predicted: dict[tuple[str, str], float] = {}
     for run in {run for run, _ in means}:
         fitted = fit_fluency({key: found for key, found in means.items() if key[0] != run}, published)
         predicted |= {
@@ -83,7 +83,7 @@ def baselines(published: Published, labse: bool) -> None:
         for run, texts in ((DUPLICATE, copied), (DELETE, deleted)):
             scores = [quick_sta(texts)]
             if labse:
-                triples = [Triple(row.text, *sides, row.lang) for row, *sides in zip(*texts, strict=True)]
+                triples = [Triple(row.text, out, ref, row.lang) for row, out, ref in zip(*texts, strict=True)]
                 scores = [*Metrics(load_protocol("quick")).measure(triples)[:3]]
                 scores.append(np.prod(scores, axis=0))
             for at, values in enumerate(scores):
@@ -96,7 +96,7 @@ def baselines(published: Published, labse: bool) -> None:
 
 def submissions(folder: Path, published: Published) -> None:
     """The test references are not public, so STA is taken without its clause on the reference."""
-    found = {}
+    found: dict[tuple[str, str], float] = {}
     for run, name in SUBMISSIONS.items():
         table = read_table(folder / "data" / "submissions" / name)
         outputs = table.outputs or []

@@ -1,8 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from evaluation.quick import evidence, fit, training
+from evaluation.quick import calibration, evidence, fit, training
 from evaluation.quick.calibration import fit_fluency
 from evaluation.quick.classifier import Classifier, neutrality
 from evaluation.quick.evidence import DELETE, DUPLICATE, Figures, sta
@@ -41,6 +43,7 @@ def test_the_command_rebuilds_usable_weights(mirror, shared, tmp_path, monkeypat
     monkeypatch.setattr(fit, "public_examples", list)
     monkeypatch.setattr(fit, "FOLDS", 2)
     monkeypatch.setattr(training, "STEPS", 5)
+    monkeypatch.setattr(calibration, "least_squares", partial(calibration.least_squares, max_nfev=2))
     result = CliRunner().invoke(fit.main, ["--evidence", shared, "--out", tmp_path], catch_exceptions=False)
     assert result.exit_code == 0
     logits = Classifier.read(tmp_path / "classifier.npz").logits([Row("fuck", "en"), Row("fine", "en")])
