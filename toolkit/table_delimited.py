@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from contextlib import suppress
+from itertools import chain
 
 from toolkit.errors import ToolkitError
 from toolkit.table_grid import MAX_CHARACTERS, Grid, check_size, find_columns, language_code
@@ -91,25 +92,29 @@ def _split(line: str, separator: str) -> list[str]:
 def _shows_quoting(lines: list[str], separator: str) -> bool:
     """Whether the header is quoted, or some cell is wrapped in quotes with doubled ones inside."""
     escaped = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
-    cells = (cell for line in lines if '""' in line for cell in _split(line, separator))
+    cells = (cell for line in lines if '"' in line for cell in _split(line, separator))
     return '"' in lines[0] or any(map(escaped.fullmatch, cells))
 
 
 def _quoted_rows(grid: Grid, lines: list[str], start: int, separator: str) -> dict[int, list[str]]:
     """The rows by their first line, read as CSV, unless that might merge rows or drop a text's quotes."""
     spaced = separator != "\t" and 0 < lines[start].count(separator) == lines[start].count(f"{separator} ")
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, strict=True, skipinitialspace=spaced)
-    rows, place, width = {}, start + 2, len(grid.header)
-    try:
-        for cells in reader:
-            rows[place], end = cells, start + 1 + reader.line_num
-            if end > place and '"' not in lines[start]:
-                _check_merge(grid, lines, place, end, cells, separator)
-            elif separator == "\t" and len(cells) < width == lines[place - 1].count("\t") + 1:
+    rows, numbered, width = {}, enumerate(lines[start + 1 :], start + 2), len(grid.header)
+    for place, line in numbered:
+        if '"' not in line and not spaced:  # most lines, and much faster
+            rows[place] = line.rstrip("\r\n").split(separator)
+            continue
+        rest = chain([line], (following for _, following in numbered))
+        reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=spaced)
+        try:
+            rows[place] = cells = next(reader)
+        except csv.Error:
+            raise _StrayQuote(place) from None
+        if reader.line_num == 1:
+            if separator == "\t" and len(cells) < width == line.count("\t") + 1:
                 raise _StrayQuote(place)  # it closed in a later cell
-            place = end + 1
-    except csv.Error:
-        raise _StrayQuote(place) from None
+        elif '"' not in lines[start]:
+            _check_merge(grid, lines, place, place + reader.line_num - 1, cells, separator)
     if separator == "\t" and not _shows_quoting(lines[start:], separator):
         _check_needless_quotes(grid, lines, rows)
     return rows
@@ -131,17 +136,21 @@ def _check_merge(
 def may_be_merged(header: list[str], lines: list[str], cells: int, separator: str) -> bool:
     """Whether the lines that CSV reads as one row of so many cells could each be a row of their own."""
     parts = [_split(line, separator) for line in lines]
-    swallowed = sum(len(part) - 1 for part in parts) > cells - 1
-    if len(lines) < 2 or not swallowed or max(map(len, parts)) > len(header):
+    if len(parts) < 2 or sum(len(part) - 1 for part in parts) < cells:  # no separator was swallowed
         return False
-    columns = find_columns(header)
-    ends = [{at: cell.strip(' "') for at, cell in enumerate(part)} for part in (parts[0], parts[-1])]
-    if not all(end.get(columns[INPUT][0]) for end in ends):
-        return False
+    columns = {column: positions[0] for column, positions in find_columns(header).items()}
+    ends = [
+        {column: part[at].strip(' "') for column, at in columns.items() if at < len(part)}
+        for part in (parts[0], parts[-1])
+    ]
     if LANG not in columns:
-        return separator == "\t"
-    langs = [end.get(columns[LANG][0]) for end in ends]
-    return all(lang == "" or language_code(lang or "") for lang in langs)
+        return separator == "\t" and all(INPUT in end for end in ends)
+    if all(language_code(end.get(LANG, "")) for end in ends):
+        return True
+    # --lang may be meant to fill an empty language.
+    return separator == "\t" and all(
+        end.get(INPUT) and LANG in end and (not end[LANG] or language_code(end[LANG])) for end in ends
+    )
 
 
 def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[str]]) -> None:
@@ -172,7 +181,7 @@ def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
     header, quirks, width = grid.header, grid.quirks.copy(), len(grid.header)
     kept = {}
     for place, cells in rows.items():
-        if "".join(cells).strip() and (cells != header or width == 1):
+        if any(map(str.strip, cells)) and (cells != header or width == 1):
             kept[place] = cells
         elif len(cells) > 1 and len(quirks) == len(grid.quirks):
             quirks.append(f"row {place} holds no sentence")
@@ -196,5 +205,6 @@ def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
                 f"{grid.source}, row {place}: the header has {width} cells and this row {len(cells)}. "
                 "Give each row all its cells, and quote a text that holds a separator or a line break."
             )
-        cells += [""] * (width - len(cells))
+        if len(cells) < width:
+            cells += [""] * (width - len(cells))
     return Grid(grid.source, header, list(kept.values()), list(kept), quirks)

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from toolkit.errors import ToolkitError
 from toolkit.table_delimited import find_header, read_delimited, split_lines
-from toolkit.table_grid import MAX_BYTES, Grid, check_size, find_columns, no_header
-from toolkit.task import INPUT
+from toolkit.table_grid import MAX_BYTES, SURROGATE, Grid, check_size, find_columns, no_header
+from toolkit.task import INPUT, OUTPUT
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet")
 
@@ -122,6 +122,11 @@ def _read_json(source: str, text: str) -> Grid:
     header = list(dict.fromkeys(name for record in records.values() for name in record))
     check_size(source, rows=len(records), cells=len(records) * len(header))
     rows = [[_cell(record.get(name)) for name in header] for record in records.values()]
+    # Only JSON can hold these. In outputs, `validate` lists them with the other faults.
+    outputs = find_columns(header).get(OUTPUT, [])
+    for place, cells in zip([1, *records], [header, *rows], strict=True):
+        if any(SURROGATE.search(cell) for at, cell in enumerate(cells) if at not in outputs):
+            raise ToolkitError(f"{source}, row {place}: a text holds a lone surrogate. Remove it.")
     return Grid(source, header, rows, list(records), ["it is JSON, not TSV"])
 
 

@@ -11,6 +11,8 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
 MAX_BYTES = 256 << 20
 
+SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which UTF-8 cannot hold
+
 _CODES = {name: code for code, english in LANGUAGE_NAMES.items() for name in (code, english.lower())}
 _CODES["tat"] = "tt"  # as the Tatar contest has it
 _PREFIX = f"(?:({'|'.join(_CODES)})_)?"

@@ -50,9 +50,13 @@ def read_with_quirks(path: Path | str, lang: str | None = None) -> tuple[Table, 
     if not grid.rows:
         raise ToolkitError(f"{grid.source} has no rows. Add at least one below the header.")
     positions = _positions(grid)
-    columns = [list(cells) for cells in zip(*grid.rows, strict=True)]
-    for at, cells in enumerate(columns):
-        _check_cells(grid, cells, is_output=at == positions.get(OUTPUT))
+    columns = [[cells[at] for cells in grid.rows] for at in range(len(grid.header))]
+    for cells in columns:
+        if len(longest := max(cells, key=len)) > MAX_CHARACTERS:
+            raise ToolkitError(
+                f"{grid.source}, row {grid.places[cells.index(longest)]}: a text of {len(longest):,} "
+                f"characters is over the limit of {MAX_CHARACTERS:,}. Split it into sentences."
+            )
 
     texts = columns[positions[INPUT]]
     if "" in texts:
@@ -87,22 +91,6 @@ def _positions(grid: Grid) -> dict[str, int]:
             names = " and ".join(repr(grid.header[at]) for at in positions)
             raise ToolkitError(f"{grid.source}: the columns {names} could each be {column}. Rename one.")
     return {column: positions[0] for column, positions in found.items()}
-
-
-def _check_cells(grid: Grid, cells: list[str], is_output: bool) -> None:
-    for place, cell in zip(grid.places, cells, strict=True):
-        if len(cell) > MAX_CHARACTERS:
-            raise ToolkitError(
-                f"{grid.source}, row {place}: a text of {len(cell):,} characters is over the limit of "
-                f"{MAX_CHARACTERS:,}. Split it into sentences."
-            )
-        try:
-            cell.encode()
-        except UnicodeEncodeError:
-            if not is_output:  # there, `validate` lists it with the other faults
-                raise ToolkitError(
-                    f"{grid.source}, row {place}: a text holds a lone surrogate. Remove it."
-                ) from None
 
 
 def _language_codes(grid: Grid, written: list[str], default: str | None) -> list[str]:

@@ -1,7 +1,6 @@
 """Whether the official scorer will take a submission, and the zip that it takes."""
 
 import io
-import re
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ from toolkit.files import write_atomic
 from toolkit.results import MANIFEST, SUBMISSION, Manifest, result_folder, table_path
 from toolkit.splits import SAMPLE, load_split
 from toolkit.symptoms import symptoms
+from toolkit.table_grid import SURROGATE
 from toolkit.tables import Table, format_table, read_table, read_with_quirks
 from toolkit.task import LANGUAGES, NON_PARALLEL, OUTPUT, PARALLEL, Row, normalise
 
@@ -22,7 +22,6 @@ MISSING_VALUES = frozenset(
     {"", "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>"}
     | {"N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 )
-_SURROGATE = re.compile("[\ud800-\udfff]")
 # CodaLab's development phase had these rows a language, some of which are in no public data set.
 _DEV_PHASE = dict.fromkeys(PARALLEL, 600) | dict.fromkeys(NON_PARALLEL, 100)
 
@@ -35,7 +34,7 @@ def voids(text: str) -> str | None:
         return "read as a missing value"
     if "\0" in text:
         return "holds a NUL character"
-    if _SURROGATE.search(text):
+    if SURROGATE.search(text):
         return "holds a lone surrogate"
     return None
 
@@ -91,6 +90,8 @@ def validate(
 
     expected: Table | None
     if split or input:
+        present = {row.lang for row in report.table.rows}
+        lang = present.pop() if len(present) == 1 else None
         expected = read_table(input, lang) if input else load_split(str(split))
     elif folder and (manifest := Manifest.read(folder / MANIFEST)).split:
         expected = _part_that_ran(load_split(manifest.split), manifest, report)
@@ -193,6 +194,8 @@ def _dev_phase(table: Table, test: Table, report: Validation) -> Table:
 
 def _mismatches(table: Table, expected: Table) -> Iterator[str]:
     """Each duplicate, altered, extra and missing row."""
+    if table.rows == expected.rows:
+        return
     wanted, first, strays = Counter(expected.rows), dict[Row, int](), []
     for index, row in enumerate(table.rows):
         if wanted[row] > 0:

@@ -132,6 +132,8 @@ def test_lines_joined_in_a_single_column_are_announced(capsys):
     ("name", "content", "message"),
     [
         ("a.tsv", HEADER + '"a\tx\ten\nb\ty\ten\nc"\tz\ten\n', "row 2: .* closes in row 4"),
+        ("a.tsv", HEADER + '"\tx\ten\n"\ty\ten\n', "row 2: .* merge"),
+        ("a.tsv", HEADER + '"a\tx\t\nb"\ty\ten\n', "row 2: .* merge"),
         ("a.tsv", 'ID\ttat_toxic\ttat_detox1\n0\t"a\n1\tb"\n', "row 2: .* merge"),
         ("a.tsv", HEADER + 'a\tx\ten\n" Stop "\ty\ten\n', "row 3: the quotes around"),
         ("a.tsv", HEADER + '"a ""b"""\tx\ten\n"cut off', "row 3: a cell opens with a quote"),

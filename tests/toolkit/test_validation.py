@@ -77,6 +77,11 @@ def test_order_is_free_and_repeated_inputs_are_owed(sample):
     assert "missing row" in validate(saved(sample.select([1, 0])), input=inputs).errors[0]
 
 
+def test_an_input_file_without_a_language_takes_the_submissions():
+    Path("inputs.txt").write_text("you fool\n")
+    assert validate(saved(Table("", [Row("you fool", "en")], ["you"])), input="inputs.txt").ok
+
+
 def test_languages_narrow_the_check(toolkit, sample):
     name = saved(sample.select(range(16)))
     toolkit("validate", name, fails=True)
