@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from safetensors.torch import load_file
+from tokenizers import normalizers
 from torch import Tensor, nn
 from transformers import AutoConfig, DebertaV2Model
 
@@ -56,6 +57,11 @@ class Judgement(NamedTuple):
 class XComet:
     def __init__(self, name: str, encoder: str, runtime: Runtime) -> None:
         self.tokenizer = load_tokenizer(encoder, runtime)
+        # The official scorer's transformers strips before it normalises, and transformers 5 after, which
+        # differs for a text that ends in a zero-width character.
+        backend = self.tokenizer.backend_tokenizer
+        steps = [step for step in backend.normalizer if not isinstance(step, normalizers.Strip)]
+        backend.normalizer = normalizers.Sequence([normalizers.Strip(), *steps])
         self.device = runtime.torch_device
         folder, encoder_folder = runtime.checkpoint(name), runtime.checkpoint(encoder, weights=False)
         with loading(name):

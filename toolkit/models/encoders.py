@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
@@ -21,20 +22,18 @@ class Classifier:
     """A sequence classifier whose label 0 is neutral, or whose single logit is toxicity."""
 
     def __init__(self, name: str | Path, runtime: Runtime, tokenizer: str | Path | None = None) -> None:
-        self.tokenizer = load_tokenizer(tokenizer or name, runtime)
+        self.tokenizer = _tokenizer_as_saved(tokenizer or name, runtime)
         self.model = load_model(AutoModelForSequenceClassification, name, runtime, runtime.dtype())
         self.device = runtime.torch_device
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        return [
-            tuple(ids) for ids in self.tokenizer(list(texts), truncation=True, max_length=512)["input_ids"]
-        ]
+        return [tuple(encoding.ids) for encoding in self.tokenizer.encode_batch_fast(list(texts))]
 
     def neutrality(self, texts: Sequence[str]) -> np.ndarray:
         """The probability that each text is neutral."""
         if not texts:
             return np.empty(0, np.float32)
-        return _encode(self._forward, self.tokenize(texts), self.tokenizer.pad_token_id or 0, self.device)
+        return _encode(self._forward, self.tokenize(texts), self.model.config.pad_token_id or 0, self.device)
 
     def _forward(self, batch: packed.Batch) -> Tensor:
         if packed.supports(self.model):
@@ -81,6 +80,23 @@ class Embedder:
         for head in self.heads:
             features = head(features)
         return torch.nn.functional.normalize(features["sentence_embedding"].float())
+
+
+def _tokenizer_as_saved(name: str | Path, runtime: Runtime) -> Tokenizer:
+    """The pipeline in `tokenizer.json`, as the official scorer uses it.
+
+    transformers 5 builds its own from the vocabulary, and XLM-R's then loses the token of a trailing space.
+    """
+    saved = runtime.checkpoint(name, weights=False) / "tokenizer.json"
+    with loading(name):
+        tokenizer = (
+            Tokenizer.from_buffer(saved.read_bytes())
+            if saved.exists()
+            else load_tokenizer(name, runtime).backend_tokenizer
+        )
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(512)
+    return tokenizer
 
 
 @torch.inference_mode()

@@ -1,0 +1,119 @@
+"""Time `toolkit score` beside the official procedure, with random weights at the real sizes, on the CPU.
+
+tox -e peers    # once, for the official code's environment
+PEER_PYTHON=.tox/reference/bin/python python -m benchmarks.scoring FOLDER
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import torch
+from transformers import AutoTokenizer
+
+import toolkit
+from benchmarks import random_scorers
+from evaluation.metrics import Metrics, Triple
+from evaluation.protocols import load_protocol
+from toolkit.splits import load_split
+from toolkit.tables import Table, format_table
+
+
+def timed(command: list[str], cache: Path) -> tuple[float, float]:
+    """A command's seconds, and its peak memory in GB."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, env=os.environ | {"TOOLKIT_CACHE": str(cache)}, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise click.ClickException(f"{' '.join(command)} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def ceiling_seconds(models: Path, triples: list[Triple]) -> float:
+    """The encoders' matrix products for each distinct text, unpadded, at this machine's best measured rate."""
+    left, right = torch.randn(2048, 1024), torch.randn(4096, 1024)
+    fastest = float("inf")
+    for _ in range(20):
+        started = time.perf_counter()
+        torch.nn.functional.linear(left, right)
+        fastest = min(fastest, time.perf_counter() - started)
+    rate = 2 * left.numel() * len(right) / fastest
+
+    texts = list({text for triple in triples for text in triple[:3]})
+    labse, sta, encoder = (
+        dict(zip(texts, map(len, AutoTokenizer.from_pretrained(models / name)(texts).input_ids), strict=True))
+        for name in ("labse", "sta", "encoder")
+    )
+    passes = {p for i, o, r, _ in triples for p in ((o, i), (o, r), (o, i, r))}
+    xcomet = sum(1 + sum(encoder[text] - 1 for text in segments) for segments in passes)
+    base, large = 24 * 12 * 768**2, 24 * 24 * 1024**2  # operations a token
+    operations = base * (sum(labse.values()) + xcomet) + large * sum(sta.values())
+    click.echo(f"matrix products: {operations / 1e12:.1f} TFLOP, at best {rate / 1e9:.0f} GFLOPS")
+    return operations / rate
+
+
+@click.command()
+@click.argument("models", type=click.Path(path_type=Path))
+@click.option("--rows", default=160, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="Chooses the dev rows.")
+@click.option("--peer/--no-peer", default=True, help="Run the official procedure too.")
+def main(models: Path, rows: int, seed: int, peer: bool) -> None:
+    """MODELS is a folder for the random checkpoints (3.4 GB), which later runs reuse."""
+    protocol = models / "random.toml"
+    if not protocol.exists():
+        random_scorers.build(models, real_size=True)
+    dev, chance = load_split("dev"), random.Random(seed)
+    references = dev.select(sorted(chance.sample(range(len(dev.rows)), rows)))
+    assert references.outputs
+    deleted = toolkit.load_system("delete").submit(references.rows)
+    outputs = {
+        "references": references.outputs,
+        "first": [text or row.text for text, row in zip(deleted, references.rows, strict=True)],
+        # No output in common with the first, so only the inputs and references are in the cache.
+        "second": [row.text[:-3] or "." for row in references.rows],
+    }
+    columns = zip(references.rows, outputs["first"], references.outputs, strict=True)
+    triples = [Triple(row.text, output, reference, row.lang) for row, output, reference in columns]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+        for name, texts in outputs.items():
+            (work / f"{name}.tsv").write_text(
+                format_table(Table(name, references.rows, texts)), encoding="utf-8"
+            )
+        (work / "rows.json").write_text(json.dumps([triple[:3] for triple in triples]))
+        # Hashing local weights is paid once for a folder, and never for a model from the Hub.
+        os.environ["TOOLKIT_CACHE"] = str(work / "cache")
+        click.echo(Metrics(load_protocol(protocol)).signature("-"))
+        ceiling = ceiling_seconds(models, triples)
+        click.echo(f"{'ceiling':28}{ceiling:7.1f} s")
+
+        score = [sys.executable, "-m", "toolkit", "score", "--device", "cpu", "--protocol", str(protocol)]
+        score += ["--references", str(work / "references.tsv"), "--out", str(work / "results")]
+        jobs = {
+            "cold": [*score, str(work / "first.tsv")],
+            "second submission": [*score, str(work / "second.tsv")],
+            "already scored": [*score, str(work / "first.tsv")],
+        }
+        if peer:
+            jobs["official"] = random_scorers.official(
+                "score", models, work / "rows.json", work / "official.json"
+            )
+        for name, command in jobs.items():
+            seconds, memory = timed(command, work / "cache")
+            click.echo(f"{name:28}{seconds:7.1f} s{memory:6.1f} GB")
+        if peer:
+            parts = json.loads((work / "official.json").read_text())["seconds"]
+            click.echo("official, loading aside: " + ", ".join(f"{k} {v:.0f} s" for k, v in parts.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,221 @@
+"""Matching, storing and reporting. A counting stand-in replaces LaBSE, so that these take no time."""
+
+import json
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import evaluation
+from evaluation import metrics
+from evaluation.protocols import load_protocol
+from toolkit import ToolkitError
+from toolkit.files import cache_dir
+from toolkit.models import encoders
+from toolkit.splits import load_split
+from toolkit.tables import Table, format_table
+
+
+@pytest.fixture(autouse=True)
+def embedded(monkeypatch):
+    """Each text that was embedded, and None for each time the model was loaded."""
+    calls = []
+
+    class Embedder:
+        def __init__(self, *_):
+            calls.append(None)
+
+        def embed(self, texts):
+            calls.extend(texts)
+            vectors = np.array([np.random.default_rng(zlib.crc32(text.encode())).random(8) for text in texts])
+            return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    monkeypatch.setattr(encoders, "Embedder", Embedder)
+    Path("labse").mkdir()
+    Path("light.toml").write_text('extends = "quick"\n[sim]\nmodel = "labse"')
+    return calls
+
+
+def write(name, *lines):
+    Path(name).write_text(
+        "toxic_sentence\tneutral_sentence\tlang\n" + "".join(f"{line}\ten\n" for line in lines)
+    )
+    return name
+
+
+@pytest.fixture
+def score(toolkit):
+    return lambda *arguments, **options: toolkit("score", *arguments, "--protocol", "light.toml", **options)
+
+
+def report(result):
+    return json.loads(result.stdout)
+
+
+def test_run_score_and_rank(toolkit, score):
+    toolkit("run", "duplicate", "--split", "sample")
+    (found,) = report(score("--json"))
+    assert (found["name"], found["marks"], len(found["languages"])) == ("duplicate", ["estimate"], 15)
+    j = [figures["j"] for figures in found["languages"].values()]
+    assert (found["avg_p"], found["avg_np"]) == pytest.approx((np.mean(j[:9]), np.mean(j[9:])))
+    assert f"{found['avg_p']:.3f}" in score().stdout
+    assert found["signature"] in toolkit("leaderboard", "--format", "json").stdout
+
+
+@pytest.mark.parametrize("part", [("--limit", 2), ("--lang", "en,it")])
+def test_a_part_has_no_average_but_the_same_signature(toolkit, score, part):
+    toolkit("run", "duplicate", "--split", "sample")
+    toolkit("run", "duplicate", "--split", "sample", *part)
+    whole, partial = report(score("--json"))
+    assert "partial" in partial["marks"] and partial["signature"] == whole["signature"]
+    assert partial["avg_p"] is None and partial["avg_np"] is None
+
+
+def test_order_changes_nothing(score):
+    sample = load_split("sample")
+    answers = Table("", sample.rows, [row.text[:-2] for row in sample.rows])
+    backwards = list(reversed(range(len(sample.rows))))
+    for name, table in {"a": answers, "b": answers.select(backwards), "r": sample.select(backwards)}.items():
+        Path(f"{name}.tsv").write_text(format_table(table), encoding="utf-8")
+    (one,), (other,) = (
+        report(score("a.tsv", "--split", "sample", "--json")),
+        report(score("b.tsv", "--references", "r.tsv", "--json")),
+    )
+    assert (one["signature"], one["avg_p"]) == (other["signature"], pytest.approx(other["avg_p"]))
+
+
+def test_several_references_give_the_mean_of_their_scores():
+    write("s.tsv", "you fool\tyou there")
+    options = [["you fool\tyou"], ["you fool\tmy friend"], ["you fool\tyou", "you fool\tmy friend"]]
+    one, other, both = (
+        evaluation.score("s.tsv", references=write("r.tsv", *lines), protocol="light.toml").languages["en"]
+        for lines in options
+    )
+    assert both.n == 1 and one.j != other.j
+    assert (both.j, both.sim) == pytest.approx(((one.j + other.j) / 2, (one.sim + other.sim) / 2))
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["a\tx", "b \ty"], "row 3: 'b ' is not in"),
+        (["a\tx", "a\ty", "b\tz"], "more than once"),
+        (["a\tx", "b\t"], "official scorer refuses"),
+        (["a\tx", "b\tNA"], "official scorer refuses"),
+        (["c\tx"], "No row"),
+        (["a\t", "b\t"], "no outputs"),
+    ],
+)
+def test_misleading_submissions_are_refused(score, lines, cause):
+    result = score(write("s.tsv", *lines), "--references", write("r.tsv", "a\t1", "b\t2"), fails=True)
+    assert cause in result.stderr
+    assert not Path("submissions").exists()
+
+
+def test_rows_beyond_the_references_are_left_out(score):
+    result = score(write("s.tsv", "a\tx", "b\ty"), "--references", write("r.tsv", "a\t1"), "--json")
+    assert report(result)[0]["languages"]["en"]["n"] == 1 and "Leaving out 1" in result.stderr
+
+
+def test_many_submissions_share_the_work_and_survive_a_broken_one(score, embedded):
+    Path("broken.zip").write_bytes(b"PK\x03\x04 not a zip")
+    files = [write("one.tsv", "a\tx", "b\ty"), "broken.zip", "absent.tsv", write("two.tsv", "b\tz", "a\tx")]
+    result = score(*files, "--references", write("r.tsv", "a\t1", "b\t2"), "--json", fails=True)
+    assert [entry["name"] for entry in report(result)] == ["one", "two"]
+    assert "broken.zip" in result.stderr and "absent.tsv" in result.stderr
+    assert sorted(embedded, key=str) == ["1", "2", None, "a", "b", "x", "y", "z"]
+
+
+def test_a_new_table_of_the_same_name_keeps_the_old_entry(score):
+    write("r.tsv", "a\t1")
+    names = [
+        report(score(write("s.tsv", f"a\t{x}"), "--references", "r.tsv", "--json"))[0]["name"] for x in "xyx"
+    ]
+    assert names[0] == names[2] == "s" != names[1]
+
+
+def test_an_edited_result_gets_scores_of_its_own(toolkit, score):
+    toolkit("run", "duplicate", "--split", "sample", "--lang", "en", "--out", "out")
+    (before,) = report(score("out", "--json"))
+    Path("out/submission.tsv").write_text(
+        Path("out/submission.tsv").read_text().replace("\ten\n", " no\ten\n")
+    )
+    (after,) = report(score("out", "--json"))
+    assert after["name"] == "out-edited" and after["languages"] != before["languages"]
+
+
+def test_an_interrupted_scoring_resumes(score, embedded, monkeypatch):
+    write("s.tsv", *(f"in {n}\tout {n}" for n in range(200)))
+    embed = metrics._embed
+
+    def interrupted(model, texts):
+        if len(embedded) > 1:
+            raise KeyboardInterrupt
+        return embed(model, texts)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(metrics, "_embed", interrupted)
+        score("s.tsv", "--references", "s.tsv", "--device", "cpu", fails=True)
+    assert len(embedded) > 1
+    score("s.tsv", "--references", "s.tsv")
+    assert len(list(filter(None, embedded))) == 400
+
+
+def test_a_scored_submission_needs_no_torch(score):
+    arguments = [write("s.tsv", "a\tx"), "--references", write("r.tsv", "a\t1"), "--json"]
+    first = score(*arguments).stdout
+    Path("torch.py").write_text("raise SystemExit('imported')")
+    command = [sys.executable, "-m", "toolkit", "score", *arguments, "--protocol", "light.toml"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == first
+
+
+def test_a_corrupt_cache_is_worked_around(score):
+    cache_dir().mkdir()
+    (cache_dir() / "scores-v1.sqlite").write_bytes(b"garbage" * 1000)
+    result = score(write("s.tsv", "a\tx"), "--references", "s.tsv", "--json")
+    assert "without the cache" in result.stderr and report(result)[0]["languages"]["en"]["sta"] == 1
+
+
+def test_marks_follow_the_manifest(toolkit, score):
+    toolkit("run", "duplicate", "--split", "sample", "--out", "out")
+    manifest = json.loads(Path("out/manifest.json").read_text())
+    manifest |= {"seen_rows": [[0, 2]], "provenance": {"untuned": True, "ranked_by": ["builtin:ngrams"]}}
+    Path("out/manifest.json").write_text(json.dumps(manifest))
+    result = score("out", "--json")
+    assert report(result)[0]["marks"][1:] == [
+        "untuned",
+        "trained on these rows",
+        "ranked by the scorer's classifier",
+    ]
+    assert "holdout" in result.stderr
+    Path("rest.tsv").write_text(format_table(load_split("sample").select(range(2, 120))), encoding="utf-8")
+    assert (
+        "trained on these rows" not in report(score("out", "--references", "rest.tsv", "--json"))[0]["marks"]
+    )
+
+
+def test_rows_never_overwrite_what_is_scored(score):
+    assert (
+        "overwrite"
+        in score(write("s.tsv", "a\tx"), "--references", "s.tsv", "--rows", "s.tsv", fails=True).stderr
+    )
+
+
+def test_a_model_that_cannot_be_had_is_named_with_the_way_out(toolkit):
+    Path("p.toml").write_text('[sta]\nmodel = "./no/such/model"')
+    message = toolkit(
+        "score", write("s.tsv", "a\tx"), "--references", "s.tsv", "--protocol", "p.toml", fails=True
+    ).stderr
+    assert "no/such/model" in message and "--protocol quick" in message
+
+
+def test_protocol_files():
+    Path("pan25.toml").write_text('[sta]\nmodel = "labse"')
+    protocol = load_protocol("pan25.toml")
+    assert (protocol.name, protocol.sta.tokenizer) == ("pan25-custom", None)
+    Path("typo.toml").write_text('[sta]\nmodle = "x"')
+    with pytest.raises(ToolkitError, match="modle"):
+        load_protocol("typo.toml")

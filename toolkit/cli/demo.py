@@ -1,0 +1,42 @@
+"""The whole path from inputs to a leaderboard, on the built-in sample."""
+
+from pathlib import Path
+
+import click
+
+from toolkit import runner
+from toolkit.cli import options
+from toolkit.console import note
+from toolkit.errors import ToolkitError
+from toolkit.files import ROOT, write_atomic
+from toolkit.loader import load_system
+from toolkit.results import MANIFEST, Manifest
+from toolkit.splits import SAMPLE
+
+_SYSTEMS = {"baselines/duplicate": {}, "baselines/delete": {"lexicon": str(SAMPLE / "lexicon.tsv")}}
+
+
+@click.command()
+@click.option(
+    "--out", type=options.PATH, default="demo", show_default=True, help="The folder for its results."
+)
+def demo(out: Path) -> None:
+    """Run, score and rank the light systems on a built-in sample. It downloads LaBSE (1.9 GB) once."""
+    from evaluation import board, score_all
+
+    folders = []
+    for name, settings in _SYSTEMS.items():
+        system = load_system(ROOT / name, settings=settings)
+        folder = out / "sample" / system.origin.name
+        # An earlier demo may be replaced. Any other result there is protected as usual.
+        earlier = Manifest.read(folder / MANIFEST) if (folder / MANIFEST).exists() else None
+        own = earlier is not None and earlier.settings == system.settings.model_dump(mode="json")
+        folders.append(runner.run(system, split="sample", out=folder, force=own))
+    for outcome in score_all(folders, protocol="quick"):
+        if isinstance(outcome, ToolkitError):
+            raise outcome
+    boards = board.leaderboard(out / "sample")
+    board.print_boards(boards)
+    write_atomic(out / "leaderboard.html", board.render(boards, "html"))
+    note("The sample is model-written and tiny: it shows the workflow, and is no benchmark.")
+    note(f"Open {out / 'leaderboard.html'} to see each sentence. Next, on real data: toolkit run delete")

@@ -1,0 +1,87 @@
+"""Choose each row's best candidate by neutrality and similarity to its input."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from toolkit.runtime import Runtime
+from toolkit.system import Fallback, Settings
+from toolkit.task import Row
+from toolkit.validation import voids
+
+if TYPE_CHECKING:
+    from toolkit.models.encoders import Embedder
+
+Neutrality = Callable[[Sequence[Row]], np.ndarray]
+
+
+class RankingSettings(Settings):
+    """A candidate's score is neutrality x similarity ^ similarity_weight."""
+
+    classifier: str = "textdetox/xlmr-large-toxicity-classifier-v2"
+    embedder: str = "sentence-transformers/LaBSE"
+    similarity_weight: float = Field(1.0, ge=0)
+
+    @property
+    def models(self) -> list[str]:
+        return [self.classifier, self.embedder]
+
+
+@dataclass
+class Candidate:
+    text: str
+    neutrality: float
+    similarity: float | None = None  # None where it could not have won, and so was never embedded
+
+
+class Ranker:
+    """`neutrality` comes from `evaluation.neutrality.load_neutrality(settings.classifier, runtime)`."""
+
+    def __init__(self, settings: RankingSettings, neutrality: Neutrality, runtime: Runtime) -> None:
+        self.settings = settings
+        self.neutrality = neutrality
+        self.runtime = runtime
+
+    @cached_property
+    def embedder(self) -> "Embedder":
+        from toolkit.models.encoders import Embedder
+
+        return Embedder(self.settings.embedder, self.runtime)
+
+    def choose(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[str]:
+        return [
+            pool[0].text if pool else Fallback("no usable candidate") for pool in self.rank(rows, candidates)
+        ]
+
+    def rank(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[list[Candidate]]:
+        """Each row's distinct candidates, the winner first."""
+        distinct = [[text for text in dict.fromkeys(texts) if not voids(text)] for texts in candidates]
+        flat = [Row(text, row.lang) for row, texts in zip(rows, distinct, strict=True) for text in texts]
+        found = iter(self.neutrality(flat).tolist())
+        pools = [[Candidate(text, next(found)) for text in texts] for texts in distinct]
+        for pool in pools:
+            pool.sort(key=lambda candidate: -candidate.neutrality)
+
+        inputs = self.embedder.embed([row.text for row in rows])
+        best = [-1.0] * len(rows)
+        for place in range(max(map(len, pools), default=0)):
+            # Similarity is at most 1, so a candidate whose neutrality is below the best score cannot win.
+            hopeful = {
+                i: p[place] for i, p in enumerate(pools) if place < len(p) and p[place].neutrality > best[i]
+            }
+            if not hopeful:
+                break
+            vectors = self.embedder.embed([candidate.text for candidate in hopeful.values()])
+            for (index, candidate), vector in zip(hopeful.items(), vectors, strict=True):
+                candidate.similarity = float(np.clip(vector @ inputs[index], 0, 1))
+                best[index] = max(best[index], self.score(candidate))
+        return [sorted(pool, key=lambda candidate: -self.score(candidate)) for pool in pools]
+
+    def score(self, candidate: Candidate) -> float:
+        if candidate.similarity is None:
+            return -1.0
+        return candidate.neutrality * candidate.similarity**self.settings.similarity_weight
