@@ -170,8 +170,9 @@ class Metrics:
         from toolkit.models.loading import free_memory
 
         if metric not in self._loaded:
-            self._loaded.clear()
-            free_memory()
+            if self._loaded:
+                self._loaded.clear()
+                free_memory()
             sta, sim, fluency = self.protocol.sta, self.protocol.sim, self.protocol.fluency
             loaders = {
                 "sta": lambda: Classifier(sta.model, self.runtime, sta.tokenizer),

@@ -1,5 +1,6 @@
 """The `toolkit` command. Commands import what they need when they run, so that starting is quick."""
 
+import gc
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -36,6 +37,10 @@ for module in (demo, running, scoring, checking, boards):
 
 
 def main() -> None:
+    # On Linux, torch then puts large tensors in huge pages, which take a third of the time to allocate.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Tables and vocabularies are millions of objects without cycles, which the default would scan again and again.
+    gc.set_threshold(100_000)
     # Research projects often have an `evaluation` of their own, earlier on the path than ours.
     spec = PathFinder.find_spec("evaluation", [str(ROOT)])
     assert spec and spec.loader
