@@ -5,6 +5,7 @@ resamples of a difference are the differences of the resamples.
 """
 
 import zlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -68,7 +69,8 @@ def paired_p_values(systems: Resampled) -> np.ndarray:
 def _p_value(observed: np.ndarray, flips: np.ndarray) -> np.ndarray:
     # Ties count as extreme: a strict comparison would call two identical systems different.
     threshold = (np.abs(observed) - TIE).astype(np.float32)
-    return (1 + np.count_nonzero(np.abs(flips) >= threshold[..., None], axis=-1)) / (1 + RESAMPLES)
+    extreme = (np.abs(flips) >= threshold[..., None]).sum(axis=-1, dtype=np.uint16)
+    return (1 + extreme) / (1 + RESAMPLES)
 
 
 def ranks(values: dict[str, float], p_values: dict[str, dict[str, float]]) -> dict[str, int]:
@@ -78,8 +80,9 @@ def ranks(values: dict[str, float], p_values: dict[str, dict[str, float]]) -> di
     """
     found: dict[str, int] = {}
     cluster: list[str] = []
-    for name in sorted(values, key=lambda name: -values[name]):
-        found[name] = 1 + sum(value > values[name] + TIE for value in values.values())
+    order = sorted(values, key=lambda name: -values[name])
+    for name in order:
+        found[name] = 1 + bisect_left(order, -values[name] - TIE, key=lambda name: -values[name])
         if name not in p_values:
             continue
         if cluster and all(p_values[name][member] >= ALPHA for member in cluster):

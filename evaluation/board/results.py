@@ -16,7 +16,7 @@ from toolkit.files import file_digest
 from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
 from toolkit.task import Row
 
-_ROW_TYPES = {"row": "i8", "key": "S16", "lang": "U3", "spans": "O"}
+_ROW_TYPES = dict.fromkeys(ROW_COLUMNS, "string") | dict.fromkeys(METRICS, "float64") | {"row": "int64"}
 
 
 class RowScores(NamedTuple):
@@ -44,47 +44,36 @@ class Result:
         path = self.summary.with_suffix(".tsv")
         if not path.is_file():
             return {}
-        columns = [(name, _ROW_TYPES.get(name, "f8")) for name in ROW_COLUMNS]
         try:
-            lines = path.read_text(encoding="utf-8").splitlines()[1:]
-            if len(lines) != sum(language.n for language in self.scores.languages.values()):
+            table = _read_columns(path, _ROW_TYPES)
+            keys = np.frombuffer(bytes.fromhex("".join(table["key"])), "<u8")
+            if not len(keys) == len(table["key"]) == sum(one.n for one in self.scores.languages.values()):
                 raise ValueError("the number of rows differs from the summary's")
-            table = np.loadtxt(lines, dtype=columns, delimiter="\t", comments=None, ndmin=1)
-            return {
-                lang: self._language(table[table["lang"] == lang], lang) for lang in self.scores.languages
-            }
-        except (ValueError, OSError) as error:
+            whole = RowScores(keys, np.array([table[m] for m in METRICS]), table["row"], table["spans"])
+            order = np.lexsort((table["j"], keys))
+            langs = table["lang"].astype(str)[order]
+            return {lang: self._language(whole, order[langs == lang], lang) for lang in self.scores.languages}
+        except (ValueError, TypeError, KeyError, OSError) as error:
             warn(f"{path} is damaged ({error}), so its rows are left out. Delete it and run `toolkit score`.")
             return {}
 
-    def _language(self, table: np.ndarray, lang: str) -> RowScores:
+    def _language(self, whole: RowScores, at: np.ndarray, lang: str) -> RowScores:
+        keys, scores, places, spans = (part[..., at] for part in whole)
         stated = self.scores.languages[lang]
-        if len(table) != stated.n or not abs(table["j"].mean() - stated.j) < 1e-4:
+        means = [getattr(stated, metric) for metric in METRICS]
+        if len(keys) != stated.n or not (abs(scores.mean(axis=1) - means) < 1e-4).all():
             raise ValueError(f"{lang} does not add up to the summary")
         # An input may be answered once for each of its references. Repeats take the next keys up.
-        keys = np.frombuffer(bytes.fromhex(table["key"].tobytes().decode()), "<u8")
-        order = np.lexsort((table["j"], keys))
-        keys, scores = keys[order], np.array([table[metric][order] for metric in METRICS])
-        if not np.isfinite(scores).all():
-            raise ValueError("a score is not a number")
         repeats = np.arange(len(keys)) - np.searchsorted(keys, keys)
-        return RowScores(keys + repeats.astype("u8"), scores, table["row"][order], table["spans"][order])
+        return RowScores(keys + repeats.astype("u8"), scores, places, spans)
 
     def texts(self, column: str) -> dict[str, np.ndarray]:
         """A column of submission.tsv by language, in the order of the row scores."""
-        from pyarrow import ArrowException, csv
-
-        # We wrote this file and have checked its hash, so it needs none of `read_table`'s costly detection.
-        layout = csv.ParseOptions(delimiter="\t", newlines_in_values=True)
-        types = csv.ConvertOptions(include_columns=[column], column_types={column: "string"})
         try:
-            table = csv.read_csv(self.folder / SUBMISSION, parse_options=layout, convert_options=types)
-            cells = np.array(table[column].to_pylist(), object)
+            cells = _read_columns(self.folder / SUBMISSION, {column: "string"})[column]
             return {lang: cells[rows.places] for lang, rows in self.rows.items()}
-        except (ArrowException, IndexError):
-            raise ToolkitError(
-                f"The row scores in {self.folder} do not fit its table. Run it again."
-            ) from None
+        except (ValueError, LookupError):
+            raise ToolkitError(f"The scores in {self.folder} do not fit its table. Run it again.") from None
 
     def references(self) -> dict[Row, list[str]]:
         """Each input's references. Empty where the ones that were scored against cannot be had any more."""
@@ -97,6 +86,24 @@ class Result:
             warn(f"The references of {self.scores.name} are left out. {error}")
             return {}
         return found.by_row
+
+
+def _read_columns(path: Path, types: dict[str, str]) -> dict[str, np.ndarray]:
+    """Columns of a TSV that we wrote ourselves, which needs none of `read_table`'s costly detection."""
+    from pyarrow import csv
+
+    table = csv.read_csv(
+        path,
+        parse_options=csv.ParseOptions(delimiter="\t", newlines_in_values=True),
+        convert_options=csv.ConvertOptions(include_columns=list(types), column_types=types, null_values=[]),
+    )
+    # Arrow's own `to_numpy` would import pandas.
+    return {
+        name: np.array(table[name].to_pylist(), object)
+        if kind == "string"
+        else np.concatenate([np.from_dlpack(chunk) for chunk in table[name].chunks])
+        for name, kind in types.items()
+    }
 
 
 def read_results(folder: Path) -> Iterator[Result]:
