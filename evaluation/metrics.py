@@ -73,7 +73,7 @@ class Metrics:
         pairs = [(t.input, t.output) for t in triples]
         if self.protocol.rules == 2024:
             sim = to_input = to_reference = self.cosines(pairs)
-            sta = self._verdicts([Row(t.output, t.lang) for t in triples])["p"]
+            sta = self.neutrality([Row(t.output, t.lang) for t in triples])
         else:
             to_input, to_reference = np.split(
                 self.cosines(pairs + [(t.reference, t.output) for t in triples]), 2
@@ -110,6 +110,9 @@ class Metrics:
             left, right = map(self.embeddings, zip(*pairs[start : start + _SLICE], strict=True))
             cosines[start : start + _SLICE] = np.einsum("ij,ij->i", left, right, dtype=np.float64)
         return cosines
+
+    def neutrality(self, rows: Sequence[Row]) -> np.ndarray:
+        return self._verdicts(rows)["p"]
 
     def xcomet(self, rows: Sequence[tuple[str, str, str | None]]) -> tuple[np.ndarray, list[str]]:
         """The score and the error spans of each (input, output, reference)."""

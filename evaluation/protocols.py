@@ -42,6 +42,10 @@ class Protocol(Settings):
     fluency: Fluency
 
     @property
+    def models(self) -> list[str]:
+        return [self.sta.model, self.sim.model, self.fluency.model]
+
+    @property
     def is_estimate(self) -> bool:
         return self.sta.model == NGRAMS or self.fluency.model == FLUENCY_ESTIMATE
 

@@ -1,5 +1,6 @@
 """Run multilingual text detoxification systems. Scoring and ranking are in `evaluation`."""
 
+from toolkit.combination import combine
 from toolkit.errors import ToolkitError
 from toolkit.loader import load_system
 from toolkit.runner import detox, run, train
@@ -19,6 +20,7 @@ __all__ = [
     "System",
     "Table",
     "ToolkitError",
+    "combine",
     "detox",
     "format_table",
     "load_system",

@@ -27,7 +27,7 @@ def run(
     system: System | str | Path,
     *,
     split: str | None = None,
-    input: str | Path | None = None,
+    input: str | Path | Table | None = None,
     languages: Sequence[str] = (),
     limit: int | None = None,
     out: str | Path | None = None,
@@ -36,13 +36,18 @@ def run(
     """Run a system on a split (`dev` by default) or an input file, and return the result folder.
 
     `limit` counts rows a language. `force` runs again, and replaces a finished result.
+    With a Table as `input`, `split` only says which split its rows belong to.
     """
     system = system if isinstance(system, System) else load_system(system)
-    if split and input:
-        raise ToolkitError("Give either --split or --input, not both.")
     _check_languages(system, languages)
-    if input:
-        everything = read_table(table_path(Path(input)), languages[0] if len(languages) == 1 else None)
+    file = None
+    if isinstance(input, Table):
+        everything = input
+    elif input:
+        if split:
+            raise ToolkitError("Give either --split or --input, not both.")
+        file = Path(input)
+        everything = read_table(table_path(file), languages[0] if len(languages) == 1 else None)
     else:
         split = split or DEFAULT_SPLIT
         everything = load_split(split)
@@ -51,7 +56,8 @@ def run(
 
     provenance = _announced_provenance(system)
     folder = Path(
-        out or RESULTS / (split or Path(input or "").stem) / _name(system, everything, inputs, limit)
+        out
+        or RESULTS / (split or (file.stem if file else "other")) / _name(system, everything, inputs, limit)
     )
     name = folder.resolve().name
     with locked(folder):
@@ -69,7 +75,7 @@ def run(
             submission=text_digest(table),
             rows=Counter(row.lang for row in inputs.rows),
             split=split,
-            input=Path(input).name if input else None,
+            input=file.name if file else None,
             system=system.origin.name,
             recipe=system.origin.recipe,
             settings=system.settings.model_dump(mode="json"),

@@ -69,6 +69,10 @@ class System(ABC):
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         """One neutral text for each row (text, lang), in order."""
 
+    def candidates(self, rows: Sequence[Row]) -> Sequence[Sequence[str]]:
+        """Each row's rewrites, best first, for pooling with other systems'."""
+        return [[output] for output in self.submit(rows)]
+
     def train(self) -> None:
         """Fit the system's models and save them in `trained_dir`."""
         raise ToolkitError(f"{self.origin.name} has nothing to train. Use it with `toolkit run`.")

@@ -36,3 +36,4 @@ precision = click.option(
     show_default=True,
     help="auto is fp32, but bf16 for generating on a GPU.",
 )
+force = click.option("--force", is_flag=True, help="Replace a finished result.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from toolkit import runner
+from toolkit import combination, runner
 from toolkit.cli import options
 from toolkit.console import note
 from toolkit.errors import ToolkitError
@@ -74,7 +74,7 @@ def list_everything() -> None:
 @options.languages
 @click.option("--limit", type=int, help="At most this many rows a language.")
 @click.option("--out", type=options.PATH, help="The result folder.  [default: submissions/SPLIT/NAME]")
-@click.option("--force", is_flag=True, help="Replace a finished result.")
+@options.force
 def run(
     system: System,
     split: str | None,
@@ -111,6 +111,30 @@ def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
 def train(system: System) -> None:
     """Train a system and print the folder of its models. An interrupted training resumes."""
     click.echo(runner.train(system))
+
+
+@click.command()
+@click.argument("submissions", metavar="SUBMISSION...", nargs=-1, required=True, type=options.EXISTING)
+@click.option("--out", type=options.PATH, help="The result folder.  [default: under submissions/]")
+@click.option(
+    "--protocol", default="auto", metavar="NAME|FILE", help="[default: pan25 if it can be had, or quick]"
+)
+@options.assignments
+@options.force
+@options.device
+@options.precision
+def combine(
+    submissions: tuple[Path, ...],
+    out: Path | None,
+    protocol: str,
+    assignments: tuple[str, ...],
+    force: bool,
+    device: str,
+    precision: str,
+) -> None:
+    """Make one submission of several, taking for each row the rewrite with the best expected J."""
+    settings = {"protocol": protocol, **parse_settings(assignments)}
+    click.echo(combination.combine(submissions, settings, Runtime(device, precision), out=out, force=force))
 
 
 @click.command()

@@ -1,0 +1,80 @@
+"""The sources of candidates: systems, and finished submissions."""
+
+import gc
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from toolkit import Provenance, Row, Runtime, Settings, System, ToolkitError, load_system, read_table
+from toolkit.console import note
+from toolkit.results import MANIFEST, Manifest, result_folder, table_path
+from toolkit.training.record import SYSTEM_RECORD
+from toolkit.validation import voids
+
+
+class MemberSettings(Settings):
+    system: str = ""
+    recipe: str | None = None
+    settings: dict[str, Any] = {}
+    if_trained: bool = False  # leave it out until `toolkit train` has been run on it
+    submission: str = ""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.system) == bool(self.submission):
+            raise ValueError("a member is either a `system` or a `submission`")
+        return self
+
+
+class Finished:
+    """A submission, which answers as a system does."""
+
+    def __init__(self, path: Path) -> None:
+        table, folder = read_table(table_path(path)), result_folder(path)
+        if table.outputs is None:
+            raise ToolkitError(f"There are no outputs in {path}. Combine finished submissions.")
+        self.outputs = dict(zip(table.rows, table.outputs, strict=True))
+        self.languages: Collection[str] = {row.lang for row in table.rows}
+        self.manifest = Manifest.read(folder / MANIFEST) if folder else None
+        ranges = self.manifest.seen_rows if self.manifest else ()
+        self.seen = {row for start, stop in ranges for row in table.rows[start:stop]}
+
+    def candidates(self, rows: Sequence[Row]) -> Sequence[Sequence[str]]:
+        return [[self.outputs[row]] if row in self.outputs else [] for row in rows]
+
+    def provenance(self) -> Provenance:
+        return self.manifest.provenance if self.manifest else Provenance()
+
+    def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
+        return [row in self.seen for row in rows]
+
+
+class Member:
+    def __init__(self, settings: MemberSettings, runtime: Runtime) -> None:
+        self.settings, self.runtime = settings, runtime
+        self.name = settings.submission or ":".join(filter(None, [settings.system, settings.recipe]))
+        self.source = Finished(Path(settings.submission)) if settings.submission else self._load()
+
+    def _load(self) -> System:
+        return load_system(self.settings.system, self.settings.recipe, self.settings.settings, self.runtime)
+
+    def is_ready(self) -> bool:
+        waits = self.settings.if_trained and isinstance(self.source, System)
+        if waits and not (self.source.trained_dir / SYSTEM_RECORD).is_file():
+            note(f"Leaving out {self.name}, which has not been trained.")
+            return False
+        return True
+
+    def propose(self, rows: Sequence[Row]) -> list[list[str]]:
+        """Each row's usable candidates, best first, and none in a language that the member lacks."""
+        served = [index for index, row in enumerate(rows) if row.lang in self.source.languages]
+        # A system of its own for the call, so that only one member's models are in memory at a time.
+        source = self._load() if self.settings.system else self.source
+        proposals: list[list[str]] = [[] for _ in rows]
+        if served:
+            for index, texts in zip(served, source.candidates([rows[i] for i in served]), strict=True):
+                proposals[index] = [text for text in dict.fromkeys(texts) if not voids(text)]
+        gc.collect()
+        return proposals
