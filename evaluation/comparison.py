@@ -85,7 +85,8 @@ def compare(
     runtime: Runtime | None = None,
 ) -> Comparison:
     """Compare result folders, tables, zips or names under `submissions/`, scoring them first if need be."""
-    first, second = _scored(_locate(a, b), protocol, split, references, runtime)
+    only = languages[0] if len(languages) == 1 else None  # also the language of a file that names none
+    first, second = _scored(_locate(a, b), protocol, split, references, lang=only, runtime=runtime)
     matches = {}
     for lang in in_task_order(first.rows.keys() & second.rows.keys()):
         _, ours, theirs = np.intersect1d(first.rows[lang].keys, second.rows[lang].keys, return_indices=True)
@@ -207,7 +208,7 @@ def _scored(
     protocol: str | Path | None,
     split: str | None,
     file: Path | None,
-    runtime: Runtime | None,
+    **options: Any,
 ) -> list[Result]:
     """Both under one signature: a stored one if there is any, and official scores before others."""
     name = load_protocol(protocol).name if protocol else None
@@ -236,7 +237,7 @@ def _scored(
         file = (earlier[0].folder / stored).resolve() if stored else None
     protocol = protocol or DEFAULT_PROTOCOL
     results = []
-    for outcome in score_all(paths, split=split, references=file, protocol=protocol, runtime=runtime):
+    for outcome in score_all(paths, split=split, references=file, protocol=protocol, **options):
         if isinstance(outcome, ToolkitError):
             raise outcome
         folder, scores = outcome

@@ -40,6 +40,8 @@ def leaderboard(
         raise unknown("metric", metric, METRICS)
     groups = [] if folder is None else _by_signature(Path(folder), protocol)
     tables = [table for table in load_published() if metric in table.figures] if published else []
+    if protocol and not groups and protocol not in (names := [table.protocol for table in tables]):
+        raise unknown("published table", protocol, names)
     tables = [table for table in tables if table.protocol == protocol] or tables
 
     known = {lang for results in groups for result in results for lang in result.scores.languages}

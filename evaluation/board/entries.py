@@ -50,7 +50,7 @@ def local_board(
     estimate = " (estimate)" if "estimate" in first.marks else ""
     title = f"{first.protocol}{estimate} on {source}"
     board = Board(title, first.protocol, public(first.signature), rankings, entries, metric)
-    tested, untested = set(), set()
+    tested, untested = set[str](), set[str]()
     for ranking in rankings:
         ranked = [entry for entry in entries if ranking.name in entry.figures["j"]]
         paired = {entry.name: entry.result for entry in ranked if entry.result and entry.result.rows}

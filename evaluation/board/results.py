@@ -79,7 +79,8 @@ class Result:
         """Each input's references. Empty where the ones that were scored against cannot be had any more."""
         file = self.folder / self.scores.references if self.scores.references else None
         try:
-            found = References.load(self.scores.split, file)
+            # A file that names no language holds only one.
+            found = References.load(self.scores.split, file, next(iter(self.scores.languages)))
             if found.digest not in self.scores.signature:
                 raise ToolkitError(f"They have changed in {found.source} since it was scored.")
         except (ToolkitError, OSError) as error:

@@ -14,7 +14,7 @@ function provenance(board, view) {
   function draw() {
     const { marks, rows, provenance: facts } = view.chosen;
     const counts = Object.values(rows);
-    const size = `${counts.reduce((sum, n) => sum + n).toLocaleString("en")} rows in ${counts.length} language(s)`;
+    const size = `${counts.reduce((sum, n) => sum + n).toLocaleString("en")} rows: ${Object.keys(rows).join(" ")}`;
     system.value = board.entries.indexOf(view.chosen);
     fill(list, {}, Object.entries({ ...(marks.length && { marks }), scored: size, ...facts })
       .map(([name, value]) => [html("dt", {}, name.replaceAll("_", " ")), html("dd", {}, describe(value))]));

@@ -87,7 +87,7 @@ function sentenceBrowser(board, view) {
 
     const script = { lang: block.lang === "hin" ? "hi-Latn" : block.lang, dir: ["ar", "he"].includes(block.lang) ? "rtl" : "ltr" };
     const text = (row, content) => html("p", { class: "text", ...script }, marked.checked ? edits(inputs[row], content) : content);
-    const wide = (title, content) => html("div", { class: "wide" }, html("small", {}, title), content);
+    const wide = (title, content) => html("div", { class: "wide", dir: script.dir }, html("small", {}, title), content);
     const output = (row, side) => {
       const content = outputs[row][side.at];
       const figures = ["j", "sta", "sim", "fl"].map((m) => content != null && `${m.toUpperCase()} ${score(row, side, m).toFixed(3)}`);
