@@ -20,22 +20,32 @@ Neutrality = Callable[[Sequence[Row]], np.ndarray]
 
 
 class RankingSettings(Settings):
-    """A candidate's score is neutrality x similarity ^ similarity_weight."""
+    """A candidate's score is (floor + (1 - floor) x neutrality) x similarity ^ similarity_weight."""
 
     classifier: str = "textdetox/xlmr-large-toxicity-classifier-v2"
     embedder: str = "sentence-transformers/LaBSE"
-    similarity_weight: float = Field(1.0, ge=0)
+    similarity_weight: float = Field(1.0, ge=0, allow_inf_nan=False)
+    floor: float = Field(0.0, ge=0, le=1)  # what a wholly toxic candidate keeps of its score
 
     @property
     def models(self) -> list[str]:
         return [self.classifier, self.embedder]
+
+    def score(self, neutrality: float, similarity: float) -> float:
+        return (self.floor + (1 - self.floor) * neutrality) * similarity**self.similarity_weight
 
 
 @dataclass
 class Candidate:
     text: str
     neutrality: float
-    similarity: float | None = None  # None where it could not have won, and so was never embedded
+    # Both are None where it could not have won, and so was never embedded.
+    similarity: float | None = None
+    score: float | None = None
+
+
+def winner(ranked: Sequence[Candidate]) -> str:
+    return ranked[0].text if ranked else Fallback("no usable candidate")
 
 
 class Ranker:
@@ -53,12 +63,10 @@ class Ranker:
         return Embedder(self.settings.embedder, self.runtime)
 
     def choose(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[str]:
-        return [
-            pool[0].text if pool else Fallback("no usable candidate") for pool in self.rank(rows, candidates)
-        ]
+        return list(map(winner, self.rank(rows, candidates)))
 
     def rank(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[list[Candidate]]:
-        """Each row's distinct candidates, the winner first."""
+        """Each row's distinct candidates, the winner first. A tie goes to the more neutral, then the earlier."""
         distinct = [[text for text in dict.fromkeys(texts) if not voids(text)] for texts in candidates]
         flat = [Row(text, row.lang) for row, texts in zip(rows, distinct, strict=True) for text in texts]
         found = iter(self.neutrality(flat).tolist())
@@ -67,21 +75,19 @@ class Ranker:
             pool.sort(key=lambda candidate: -candidate.neutrality)
 
         inputs = self.embedder.embed([row.text for row in rows])
-        best = [-1.0] * len(rows)
+        best, score = [-1.0] * len(rows), self.settings.score
         for place in range(max(map(len, pools), default=0)):
-            # Similarity is at most 1, so a candidate whose neutrality is below the best score cannot win.
+            # Similarity is at most 1, so a candidate that would lose even with that needs no embedding.
             hopeful = {
-                i: p[place] for i, p in enumerate(pools) if place < len(p) and p[place].neutrality > best[i]
+                index: pool[place]
+                for index, pool in enumerate(pools)
+                if place < len(pool) and score(pool[place].neutrality, 1) > best[index]
             }
             if not hopeful:
                 break
             vectors = self.embedder.embed([candidate.text for candidate in hopeful.values()])
             for (index, candidate), vector in zip(hopeful.items(), vectors, strict=True):
                 candidate.similarity = float(np.clip(vector @ inputs[index], 0, 1))
-                best[index] = max(best[index], self.score(candidate))
-        return [sorted(pool, key=lambda candidate: -self.score(candidate)) for pool in pools]
-
-    def score(self, candidate: Candidate) -> float:
-        if candidate.similarity is None:
-            return -1.0
-        return candidate.neutrality * candidate.similarity**self.settings.similarity_weight
+                candidate.score = score(candidate.neutrality, candidate.similarity)
+                best[index] = max(best[index], candidate.score)
+        return [sorted(pool, key=lambda one: 1 if one.score is None else -one.score) for pool in pools]

@@ -1,0 +1,172 @@
+"""The paper's experiments: one adapter for each training set, decoded greedily and scored on the target."""
+
+import io
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from evaluation.metrics import Metrics
+from evaluation.protocols import load_protocol
+from evaluation.references import References
+from evaluation.scores import METRICS
+from evaluation.scoring import score_all
+from toolkit import Runtime, System, ToolkitError, data, load_system, runner
+from toolkit.console import note
+from toolkit.errors import unknown
+from toolkit.files import locked, write_atomic
+from toolkit.models.loading import free_memory
+from toolkit.task import PARALLEL, Pair, normalise
+from toolkit.training.pairs import MONOLINGUAL, load_pairs
+from toolkit.training.record import DataRecord
+
+from .ensemble import native_pairs, train_adapters
+from .settings import TatoxaSettings
+
+FORMAT = 1
+BASELINE = "untuned"
+
+
+class Arm(NamedTuple):
+    name: str
+    trained_on: str
+    pairs: list[Pair]
+    sources: list[DataRecord]
+
+
+@dataclass
+class Experiment:
+    system: System
+    name: str  # "transfer" or "size"
+    out: Path
+    languages: Sequence[str]  # to train on
+    sizes: Sequence[int]
+    references: Path | None
+    limit: int | None
+    protocol: str
+
+    def run(self) -> Path:
+        """Write the table and the plot, and return the table's path. What is finished is not done again."""
+        settings: TatoxaSettings = self.system.settings
+        if not self.references and settings.target not in PARALLEL:
+            raise ToolkitError(f"{settings.target} has no public references. Give some with --references.")
+        arms = [
+            Arm(BASELINE, "nothing", [], []),
+            *(self.transfer() if self.name == "transfer" else self.size()),
+        ]
+        Metrics(load_protocol(self.protocol)).signature("")  # a missing scorer shows now, not in a day
+        with locked(self.out):
+            folders = [self.run_arm(arm) for arm in arms]
+            options: dict[str, Any] = {"references": self.references, "lang": settings.target}
+            rows = []
+            outcomes = score_all(folders, protocol=self.protocol, runtime=self.runtime(), **options)
+            for arm, outcome in zip(arms, outcomes, strict=True):
+                if isinstance(outcome, ToolkitError):
+                    raise outcome
+                scores = outcome.scores.languages[settings.target]
+                rows.append(
+                    {"trained_on": arm.trained_on, "pairs": len(arm.pairs), "n": scores.n}
+                    | {metric: round(getattr(scores, metric), 4) for metric in METRICS}
+                    | {"protocol": outcome.scores.protocol, "format": FORMAT}
+                )
+            lines = [list(rows[0]), *(row.values() for row in rows)]
+            table = self.out / f"{self.name}.tsv"
+            write_atomic(table, "".join("\t".join(map(str, line)) + "\n" for line in lines))
+            write_atomic(table.with_suffix(".png"), self.plot(rows))
+        note(f"Wrote {table} and {table.with_suffix('.png')}.")
+        return table
+
+    def transfer(self) -> list[Arm]:
+        settings: TatoxaSettings = self.system.settings
+        target, limit = settings.target, settings.max_pairs
+        others = [lang for lang in dict.fromkeys(self.languages or PARALLEL) if lang != target]
+        arms = [Arm(lang, lang, *self.sample(data.PARADETOX, lang, limit)) for lang in others]
+        pooled = [pair for arm in arms for pair in arm.pairs], [s for arm in arms for s in arm.sources]
+        if len(arms) > 1:
+            arms.append(Arm("others", f"all but {target}", *pooled))
+        if settings.native:
+            return [*arms, Arm(target, target, *self.unscored(*native_pairs(self.system), 0))]
+        if target not in PARALLEL:
+            raise ToolkitError(f"{target} has no public pairs to train on. Give some with --set native=FILE.")
+        return [*arms, Arm(target, target, *self.sample(data.PARADETOX, target, limit))]
+
+    def size(self) -> list[Arm]:
+        large = {lang: name for name, lang in MONOLINGUAL.items()}
+        arms = {}
+        for lang in self.languages or large:
+            for size in sorted(self.sizes):
+                pairs, sources = self.sample(large.get(lang, data.PARADETOX), lang, size)
+                arms[lang, len(pairs)] = Arm(f"{lang}-{len(pairs)}", lang, pairs, sources)
+        return list(arms.values())
+
+    def sample(self, source: str, lang: str, limit: int) -> tuple[list[Pair], list[DataRecord]]:
+        if lang not in PARALLEL:
+            raise unknown("language with public pairs", lang, PARALLEL)
+        return self.unscored(*load_pairs([source], [lang]), limit)
+
+    def unscored(
+        self, pairs: list[Pair], sources: list[DataRecord], limit: int
+    ) -> tuple[list[Pair], list[DataRecord]]:
+        """The first `limit` of the shuffled pairs, so that a larger set holds each smaller one."""
+        pairs = [pair for pair in pairs if normalise(pair.toxic) not in self.scored_inputs]
+        if not pairs:
+            raise ToolkitError(f"Every pair of {sources[0].source} is scored on. Train on other rows.")
+        random.Random(self.system.runtime.seed).shuffle(pairs)
+        pairs, name = pairs[: limit or None], " and ".join(source.source for source in sources)
+        dropped = sum(source.leaks_dropped for source in sources)
+        return pairs, [DataRecord(source=name, rows={pairs[0].lang: len(pairs)}, leaks_dropped=dropped)]
+
+    @cached_property
+    def scored_inputs(self) -> set[str]:
+        references = References.load("holdout", self.references, self.system.settings.target)
+        return {normalise(row.text) for row in references.by_row}
+
+    def runtime(self) -> Runtime:
+        given = self.system.runtime
+        return Runtime(given.device, given.precision, given.seed)
+
+    def run_arm(self, arm: Arm) -> Path:
+        origin, folder = self.system.origin, self.out / arm.name
+        settings = {"folds": 1, "decoding.samples": 0, "candidates": str(self.out / "candidates")}
+        settings |= origin.overrides | {"trained": str(folder / "trained")}
+        settings |= {} if arm.pairs else {"adapters": 0}
+        system = load_system(origin.folder, origin.recipe, settings, self.runtime())
+        note(f"Trained on {arm.trained_on}, {len(arm.pairs):,} pairs:")
+        if arm.pairs:
+            train_adapters(system, arm.pairs, [pair.toxic for pair in arm.pairs], arm.sources, {})
+        # Saved candidates make a forced run free, and it can never be stale.
+        result = runner.run(
+            system,
+            split=None if self.references else "holdout",
+            input=self.references,
+            languages=[system.settings.target],
+            limit=self.limit,
+            out=folder,
+            force=True,
+        )
+        del system
+        free_memory()
+        return result
+
+    def plot(self, rows: list[dict[str, Any]]) -> bytes:
+        baseline, *tuned = rows
+        figure = Figure(figsize=(7, 4), layout="constrained")
+        axes = figure.subplots()
+        if self.name == "transfer":
+            bars = axes.bar([row["trained_on"] for row in tuned], [row["j"] for row in tuned])
+            axes.bar_label(bars, fmt="%.3f")
+        else:
+            for lang in dict.fromkeys(row["trained_on"] for row in tuned):
+                own = [(row["pairs"], row["j"]) for row in tuned if row["trained_on"] == lang]
+                axes.plot(*zip(*own, strict=True), marker="o", label=lang)
+        axes.axhline(baseline["j"], color="grey", linestyle="--", label=BASELINE)
+        axes.set_xlabel("Trained on" if self.name == "transfer" else "Training pairs")
+        axes.set_ylabel(f"J on {self.system.settings.target} ({baseline['protocol']}, {baseline['n']} rows)")
+        figure.legend(loc="outside upper center", ncols=4, frameon=False)
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=150)
+        return image.getvalue()
