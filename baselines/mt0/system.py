@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import model_validator
 
-from toolkit import Fallback, Row, Settings, System, load_system
+from evaluation.neutrality import load_neutrality
+from toolkit import Fallback, Provenance, Row, Settings, System, load_system
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Kept
+from toolkit.ranking import Ranker, RankingSettings
 
 if TYPE_CHECKING:
     from toolkit.generation.rewriter import Rewriter
@@ -18,6 +20,7 @@ class MT0Settings(Settings):
     prefixes: dict[str, str]
     prompt_lang: str
     then_delete: bool
+    ranking: RankingSettings = RankingSettings()  # chooses between the candidates, if there are several
 
     @model_validator(mode="after")
     def _has_prefix(self) -> Self:
@@ -35,10 +38,19 @@ class MT0(System):
         candidates = self.rewriter.rewrite(
             [row.text for row in rows], settings.decoding, prefix=[settings.prefixes[lang] for lang in langs]
         )
-        outputs = [best for best, *_ in candidates]
+        outputs = self.ranker.choose(rows, candidates) if self.reranks else [best for best, *_ in candidates]
         if settings.then_delete:
-            return self.delete.submit([Row(text, row.lang) for text, row in zip(outputs, rows, strict=True)])
+            return self.delete.submit(
+                [Row(text or row.text, row.lang) for text, row in zip(outputs, rows, strict=True)]
+            )
         return [Fallback("empty or cut-off rewrite") if isinstance(text, Kept) else text for text in outputs]
+
+    def provenance(self) -> Provenance:
+        return Provenance(ranked_by=self.settings.ranking.models if self.reranks else [])
+
+    @property
+    def reranks(self) -> bool:
+        return self.settings.decoding.kept > 1
 
     @property
     def chunk_size(self) -> int:
@@ -49,6 +61,11 @@ class MT0(System):
         from toolkit.generation.rewriter import Rewriter
 
         return Rewriter(self.settings.model, self.runtime)
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        ranking = self.settings.ranking
+        return Ranker(ranking, load_neutrality(ranking.classifier, self.runtime), self.runtime)
 
     @cached_property
     def delete(self) -> System:

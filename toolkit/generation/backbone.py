@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import platform
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,8 @@ from toolkit.generation.t5 import MODEL_TYPES, T5Decoder
 from toolkit.models.batching import map_batches
 from toolkit.models.loading import load_model, load_tokenizer, loading
 from toolkit.runtime import Runtime
+
+_GB = 2**30
 
 
 class Backbone:
@@ -43,6 +47,8 @@ class Backbone:
             )
         self.model = load_model(auto_class, base, runtime, runtime.dtype(generating=True))
         self.positions: int = getattr(self.model.config.get_text_config(), "max_position_embeddings", 10**9)
+
+        _prepack(self.model)
 
         # peft's names become attribute names, which ours need not be fit for.
         self._adapters = {key: f"adapter{index}" for index, key in enumerate(folders)}
@@ -96,8 +102,17 @@ class Backbone:
         )
 
     def _budget(self, decoding: Decoding) -> int:
-        """The input tokens of a batch."""
-        return (8192 if self.model.device.type == "cpu" else 32768) // decoding.width
+        """The input tokens of a batch: as many as keep the device busy, if their cache fits its memory."""
+        device, config = self.model.device, self.model.config.get_text_config()
+        memory, busy = 3 * _GB, 8192
+        if device.type == "cuda":
+            spare = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(
+                device
+            )
+            memory, busy = spare * 2 // 3, 65536
+        # A key and a value in each layer: for the input, and for an output as long in each hypothesis.
+        token = 2 * config.num_hidden_layers * config.hidden_size * self.model.dtype.itemsize
+        return min(busy, memory // (token * (2 + decoding.width)))
 
     def _rules(self, first: int | None) -> Rules:
         config = self.model.generation_config
@@ -111,6 +126,25 @@ class Backbone:
             banned=[*banned, *(config.suppress_tokens or ())],
             renormalise=bool(config.renormalize_logits),
         )
+
+
+def _prepack(model: Any) -> None:
+    """Lay the weights out for oneDNN once. With the few rows of a decoding step, that is up to 3x as fast.
+
+    The layout is a second copy, so large models go without it.
+    """
+    on_x86 = model.device.type == "cpu" and platform.machine() in ("x86_64", "AMD64")
+    if not (on_x86 and model.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
+        return
+    layers: list[Any] = [layer for layer in model.modules() if type(layer) is torch.nn.Linear]
+    if sum(layer.weight.nbytes for layer in layers) < 3 * _GB:
+        for layer in layers:
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 64)
+            layer.forward = partial(_packed_linear, packed, layer.bias)
+
+
+def _packed_linear(weight: torch.Tensor, bias: torch.Tensor | None, states: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(states, weight, bias, "none", [], "")
 
 
 def _seed(*parts: object) -> int:

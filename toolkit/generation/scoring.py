@@ -146,7 +146,8 @@ def top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
         return scores.topk(min(count, scores.shape[1]))
     blocks = _blocks(scores, -math.inf)
     chosen = blocks.amax(-1).topk(count).indices
-    values, places = blocks.gather(1, chosen[..., None].expand(-1, -1, BLOCK)).flatten(1).topk(count)
+    starts = torch.arange(len(blocks), device=blocks.device)[:, None] * blocks.shape[1]
+    values, places = F.embedding(starts + chosen, blocks.flatten(0, 1)).flatten(1).topk(count)
     return values, chosen.gather(1, places // BLOCK) * BLOCK + places % BLOCK
 
 

@@ -39,10 +39,16 @@ def load(tmp_path_factory):
     return load
 
 
+@cache
+def load_stock(kind, folder):
+    return kind.from_pretrained(folder)
+
+
 def reference(backbone, ids, decoding, **options):
+    stock = load_stock(type(backbone.model), backbone.model.name_or_path)
     if decoding.beams > 1:
         options |= {"length_penalty": decoding.length_penalty, "early_stopping": decoding.early_stopping}
-    sequences = backbone.model.generate(
+    sequences = stock.generate(
         torch.tensor([ids]),
         attention_mask=torch.ones(1, len(ids), dtype=torch.long),
         num_beams=decoding.beams,
@@ -79,11 +85,11 @@ def test_greedy_and_beams_equal_transformers(load, name):
 def test_long_wandering_outputs_equal_transformers(load):
     """Without an end token, the pools are rebuilt many times and distances pass the position table's end."""
     backbone, inputs = load("mt5")
-    backbone.model.generation_config.suppress_tokens = [backbone.tokenizer.eos_token_id]
+    backbone.model.generation_config.suppress_tokens = end = [backbone.tokenizer.eos_token_id]
     for decoding in (Decoding(max_new_tokens=140), Decoding(beams=3, no_repeat_ngram=3, max_new_tokens=70)):
         for ids, hypotheses in zip(inputs[:2], backbone.generate(inputs, decoding), strict=False):
             assert all(hypothesis.cut_off for hypothesis in hypotheses)
-            assert [h.tokens for h in hypotheses] == reference(backbone, ids, decoding)
+            assert [h.tokens for h in hypotheses] == reference(backbone, ids, decoding, suppress_tokens=end)
 
 
 def test_the_output_head_of_mt5_stays_its_own(load):
@@ -110,8 +116,8 @@ def test_each_distinct_unfinished_prefix_is_computed_once(load, steps):
 
 def test_an_input_that_is_copied_takes_one_step(load, steps):
     backbone, inputs = load("mt5")
-    for layer in backbone.model.decoder.block:
-        layer.layer[1].EncDecAttention.o.weight.data.zero_()  # it now writes the same whatever it reads
+    for block in backbone.model.decoder.block:
+        block.layer[1].EncDecAttention.o.forward = torch.zeros_like  # it writes the same whatever it reads
     ((written,),) = backbone.generate(inputs[:1], Decoding())
     steps.clear()
     assert backbone.generate([[*written.tokens, 1]], Decoding()) == [[written]]
