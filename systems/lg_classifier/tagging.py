@@ -52,7 +52,9 @@ def without_echoes(output: str, source: str, prompt: str) -> str:
     clauses = [regex.findall(r"\w+", part) for part in (prompt, *regex.split("[,.:;]", prompt))]
     # The decoder has removed the prompt's own tag already.
     spelt = (r"\W+".join(words).replace(r"toxic\W+", r"(?:toxic\W+)?") for words in clauses if len(words) > 2)
-    echo = "|".join([*(rf"\b{pattern}\b" for pattern in spelt), _PARAPHRASES])
+    # A short prompt could be ordinary words, so it counts only as a label at the very start.
+    label = r"\W+".join(word for word in clauses[0] if word != "toxic")
+    echo = "|".join([*(rf"\b{pattern}\b" for pattern in spelt), _PARAPHRASES, rf"^{label}\s*[:：]"])
 
     def unless_said(match: regex.Match[str]) -> str:
         return match[0] if normalise(match[0]) in normalise(source) else " "

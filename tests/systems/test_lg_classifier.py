@@ -106,6 +106,11 @@ def test_echoes_go_and_the_users_own_words_stay(output, source, clean):
     assert without_echoes(output, source, PROMPT) == (output if clean is None else clean)
 
 
+def test_a_short_prompt_is_an_echo_only_as_a_label():
+    assert without_echoes("排毒：你好", "你好啊", "排毒：") == "你好"
+    assert without_echoes("Fix : fix it", "mend it", "Fix <toxic>: ") == "fix it"
+
+
 def test_only_flagged_rows_get_another_pass():
     rewrites = {"a": "calm", "b, darn it": "b idiot", "b idiot": "b", "c": "edge", "d": "meh", "meh": "fine"}
     toxicity = {"calm": 0.1, "b idiot": 0.9, "edge": 0.5, "meh": 0.3, "b": 0.0, "fine": 0.0}
