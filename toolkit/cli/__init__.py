@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from toolkit.cli import boards, checking, demo, experiments, running, scoring
+from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring
 from toolkit.errors import ToolkitError
 from toolkit.files import ROOT
 
@@ -30,7 +30,7 @@ def cli() -> None:
     """Run, score, rank and publish multilingual text detoxification systems. Start with `toolkit demo`."""
 
 
-for module in (demo, running, scoring, checking, boards, experiments):
+for module in (demo, running, scoring, checking, boards, experiments, hub):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

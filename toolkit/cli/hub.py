@@ -1,0 +1,157 @@
+"""`push` and `pull`."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from toolkit.cli import options
+from toolkit.console import note
+from toolkit.errors import ToolkitError
+from toolkit.loader import load_system, parse_settings
+from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results, result_folder
+from toolkit.training.record import SYSTEM_RECORD, SystemRecord
+
+if TYPE_CHECKING:
+    from toolkit.hub import Upload
+
+
+def _owner_and_name(_context: click.Context, _parameter: click.Parameter, repo_id: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo_id, re.ASCII):
+        raise click.BadParameter("write it as OWNER/NAME, in letters, digits, dots, dashes and underscores.")
+    return repo_id
+
+
+_repo_id = click.argument("repo_id", callback=_owner_and_name)
+
+
+@click.command()
+@click.argument("path", type=options.PATH)
+@_repo_id
+@options.recipe
+@options.assignments
+@click.option(
+    "--public", is_flag=True, help="Let everyone see it. A public repository needs this every time."
+)
+@click.option(
+    "--license", "licence", default="openrail++", show_default=True, help="The Hub's id of a licence."
+)
+@click.option("--dry-run", is_flag=True, help="List the files, and send nothing.")
+def push(
+    path: Path,
+    repo_id: str,
+    recipe: str | None,
+    assignments: tuple[str, ...],
+    public: bool,
+    licence: str,
+    dry_run: bool,
+) -> None:
+    """Publish on the Hugging Face Hub, privately unless --public, and print the address.
+
+    PATH is a trained system, by its folder or its name (a model repository), a result folder (a data set), or
+    a folder of scored results (a leaderboard Space).
+    """
+    from toolkit import hub
+    from toolkit.hub.contents import size
+
+    if recipe or assignments or not path.exists() or (path / "system.toml").is_file():
+        path = _trained_folder(path, recipe, assignments)
+    upload = _upload(path, repo_id, licence)
+    if not dry_run:
+        click.echo(hub.push(upload, public))
+        return
+    note(f"Would push to the {'public' if public else 'private'} {upload.kind} {repo_id} (sizes in bytes):")
+    for name, content in sorted(upload.files.items()):
+        click.echo(f"{size(content):>14,}  {name}")
+
+
+def _trained_folder(name: Path, recipe: str | None, assignments: tuple[str, ...]) -> Path:
+    if not name.exists() and name.parent.name not in ("", "systems", "baselines"):
+        raise ToolkitError(f"There is no folder {name}. Check the path.")
+    system = load_system(name, recipe, parse_settings(assignments))
+    if not (system.trained_dir / SYSTEM_RECORD).is_file():
+        raise ToolkitError(
+            f"{name} has no finished training with the recipe {system.origin.recipe}. Run `toolkit train` "
+            "first, or name the trained one with --recipe."
+        )
+    return system.trained_dir
+
+
+def _upload(path: Path, repo_id: str, licence: str) -> "Upload":
+    from evaluation.board import leaderboard, render
+    from toolkit import hub
+
+    if (path / SYSTEM_RECORD).is_file():
+        return hub.model_upload(path, repo_id, _figures(_results_of(path)), licence)
+    if folder := result_folder(path):
+        _refuse_references(folder)
+        return hub.submission_upload(folder, repo_id, _figures([folder]), licence)
+    if not find_results(path):
+        raise ToolkitError(
+            f"{path} is no finished training, result folder or folder of results. "
+            "`toolkit score` makes a result folder of a table."
+        )
+    boards = leaderboard(path)
+    return hub.leaderboard_upload(
+        render(boards, "html", references=False), repo_id, render(boards, "markdown"), licence
+    )
+
+
+def _results_of(trained: Path) -> list[Path]:
+    """The results under submissions/ that were made with these very weights."""
+    from toolkit.checkpoints import resolve
+
+    main = list(SystemRecord.read(trained / SYSTEM_RECORD).models)[:1]
+    revisions = {resolve(trained / part).revision for part in main if (trained / part).is_dir()}
+    folders = []
+    for folder in find_results(RESULTS):
+        with suppress(ToolkitError):
+            if revisions & set(Manifest.read(folder / MANIFEST).models.values()):
+                folders.append(folder)
+    return folders
+
+
+def _figures(folders: list[Path]) -> str:
+    from evaluation.board import render
+    from evaluation.board.entries import local_board
+    from evaluation.board.results import Result, read_results
+
+    groups: dict[str, list[Result]] = {}
+    for result in (result for folder in folders for result in read_results(folder)):
+        groups.setdefault(result.scores.signature, []).append(result)
+    root = folders[0] if len(folders) == 1 else RESULTS
+    return render([local_board(group, root, "j", (), 0) for group in groups.values()], "markdown").strip()
+
+
+def _refuse_references(folder: Path) -> None:
+    """Organisers score the references as an entry, for a ceiling. That entry's table must stay with them."""
+    from evaluation.board.results import read_results
+    from toolkit.tables import read_table
+
+    for result in read_results(folder):
+        if result.scores.references and result.has_table:
+            references, table = result.references(), read_table(folder / SUBMISSION)
+            pairs = zip(table.rows, table.outputs or (), strict=False)
+            copies = sum(text != row.text and text in references.get(row, ()) for row, text in pairs)
+            if 2 * copies > sum(language.n for language in result.scores.languages.values()):
+                raise ToolkitError(
+                    f"Most outputs in {folder} are the references that it was scored against, and those are "
+                    "never uploaded. Push the folder above it, as a leaderboard, to publish its figures."
+                )
+
+
+@click.command()
+@_repo_id
+@click.option("--revision", help="A commit, branch or tag.  [default: main]")
+@click.option(
+    "--out", type=options.PATH, help="[default: under submissions/, or a model's place in the cache]"
+)
+@click.option("--type", "kind", type=click.Choice(["model", "dataset"]), help="When both have this name.")
+@click.option("--force", is_flag=True, help="Replace a different result or training.")
+def pull(repo_id: str, **choices: Any) -> None:
+    """Fetch a pushed model or submission, ready to run or to rank, and print its folder."""
+    from toolkit import hub
+
+    click.echo(hub.pull(repo_id, **choices))
