@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from evaluation import statistics
-from evaluation.board.entries import choose_rankings, in_task_order, public
+from evaluation.board.entries import choose_rankings, in_task_order
 from evaluation.board.results import Result, read_results
 from evaluation.protocols import DEFAULT_PROTOCOL, load_protocol
 from evaluation.scores import METRICS, summary_path
 from toolkit.console import note
 from toolkit.errors import ToolkitError, unknown
+from toolkit.privacy import public
 from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder
 from toolkit.runtime import Runtime
 from toolkit.task import INPUT, OUTPUT, Row

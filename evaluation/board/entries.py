@@ -1,11 +1,9 @@
 """From stored scores and published tables to ranked boards."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from evaluation.board.results import Result
 from evaluation.published import Published
 from evaluation.scores import METRICS
 from toolkit.errors import ToolkitError
+from toolkit.privacy import public
 from toolkit.task import LANGUAGES, NON_PARALLEL, PARALLEL
 
 OFFICIAL = (Ranking("AvgP", PARALLEL), Ranking("AvgNP", NON_PARALLEL))
@@ -23,9 +22,6 @@ _METHOD = (
     "Intervals are 95% bootstrap intervals. Entries share a rank when a paired test cannot tell them apart "
     f"(p >= {statistics.ALPHA})."
 )
-_PATH = re.compile(r"""(?<![^\s=|,;("'\[])(?:file:)?(?:~|\.\.?|[A-Za-z]:)?[/\\][^|,;="'\n]*[/\\]""")
-_WHOLE_PATH = re.compile(r"^(?:~|\.\.?|[A-Za-z]:)?[/\\](?:.*[/\\](?=.))?")
-_PRIVATE = re.compile(r"(?:^|_)(?:key|token|secret|password|headers|url|endpoint)$", re.IGNORECASE)
 
 
 def local_board(
@@ -98,15 +94,6 @@ def _entry(result: Result, name: str, rankings: list[Ranking]) -> Entry:
     provenance = {key: value for key, value in facts.items() if value or (key, value) == ("seed", 0)}
     rows = {lang: one.n for lang, one in shown.items()}
     return Entry(name, figures, list(scores.marks), rows, public(provenance), result)
-
-
-def public(value: Any) -> Any:
-    """A JSON value fit to publish: paths cut down to their last part, and no credentials or addresses."""
-    if isinstance(value, dict):
-        return {public(key): public(item) for key, item in value.items() if not _PRIVATE.search(key)}
-    if isinstance(value, list):
-        return [public(item) for item in value]
-    return _PATH.sub("", _WHOLE_PATH.sub("", value)) if isinstance(value, str) else value
 
 
 def _paired(results: Collection[Result], lang: str) -> np.ndarray:

@@ -79,6 +79,8 @@ class Result:
         """Each input's references. Empty where the ones that were scored against cannot be had any more."""
         file = self.folder / self.scores.references if self.scores.references else None
         try:
+            if not file and not self.scores.split:
+                raise ToolkitError("They were not published with it.")
             # A file that names no language holds only one.
             found = References.load(self.scores.split, file, next(iter(self.scores.languages)))
             if found.digest not in self.scores.signature:

@@ -10,9 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evaluation.board import leaderboard, render
-from evaluation.board.entries import public
 from tests.boards import page_texts, reference, source, write_result, write_table
 from toolkit.files import ROOT
+from toolkit.privacy import public
 from toolkit.task import LANGUAGES, PARALLEL
 
 DEV = Path("submissions/dev")

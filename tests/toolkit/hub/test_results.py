@@ -35,7 +35,7 @@ def test_a_pulled_submission_ranks_with_its_stored_scores(toolkit, hub):
     assert toolkit("pull", "me/run").stdout == f"{folder}\n"
     assert figures(DEV) == before and (folder / "submission.tsv").read_bytes() == table
     assert before[0]["j"]["AvgP"]["low"] is not None
-    assert toolkit("leaderboard", "--format", "html").stderr.count("Warning") == 1  # about the references
+    assert "not published" in toolkit("leaderboard", "--format", "html").stderr
 
 
 def test_references_tokens_and_paths_stay_behind(toolkit, hub, tmp_path):
