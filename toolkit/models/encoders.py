@@ -1,18 +1,22 @@
 """The toxicity classifier and the sentence embedder, for the scorer and for systems."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification
+from torch.nn.functional import linear, normalize
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from toolkit.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
-from toolkit.models.loading import load_model, load_tokenizer, loading
+from toolkit.models.loading import load_model, loading
 from toolkit.runtime import Runtime
 
 Tokens = tuple[int, ...]
@@ -22,18 +26,19 @@ class Classifier:
     """A sequence classifier whose label 0 is neutral, or whose single logit is toxicity."""
 
     def __init__(self, name: str | Path, runtime: Runtime, tokenizer: str | Path | None = None) -> None:
-        self.tokenizer = _tokenizer_as_saved(tokenizer or name, runtime)
+        tokenizer = tokenizer or name
+        self.tokenizer = _tokenizer_as_saved(runtime.checkpoint(tokenizer, weights=False), tokenizer, 512)
         self.model = load_model(AutoModelForSequenceClassification, name, runtime, runtime.dtype())
         self.device = runtime.torch_device
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        return [tuple(encoding.ids) for encoding in self.tokenizer.encode_batch_fast(list(texts))]
+        return _tokenize(self.tokenizer, texts)
 
     def neutrality(self, texts: Sequence[str]) -> np.ndarray:
         """The probability that each text is neutral."""
         if not texts:
             return np.empty(0, np.float32)
-        return _encode(self._forward, self.tokenize(texts), self.model.config.pad_token_id or 0, self.device)
+        return _encode(self._forward, self.tokenize(texts), self.model, self.device)
 
     def _forward(self, batch: packed.Batch) -> Tensor:
         if packed.supports(self.model):
@@ -46,68 +51,86 @@ class Classifier:
 
 
 class Embedder:
-    """A sentence-transformers model, such as LaBSE."""
+    """A sentence-transformers model. One built like LaBSE runs here, which loads and computes faster."""
 
     def __init__(self, name: str | Path, runtime: Runtime) -> None:
-        from sentence_transformers import SentenceTransformer
-
-        folder, self.device = runtime.checkpoint(name), runtime.torch_device
+        folder, self.device, dtype = runtime.checkpoint(name), runtime.torch_device, runtime.dtype()
+        self.stock: Any = None
         with loading(name):
-            self.model = SentenceTransformer(
-                str(folder), device=str(self.device), model_kwargs={"dtype": runtime.dtype()}
-            ).eval()
-        self.encoder, *self.heads = self.model
-        pooling = getattr(self.heads[0], "pooling_mode", None) if self.heads else None
-        self.reads_first_token = pooling == "cls" and packed.supports(self.encoder.auto_model)
+            if not _is_like_labse(folder):
+                from sentence_transformers import SentenceTransformer
+
+                self.stock = SentenceTransformer(
+                    str(folder), device=str(self.device), model_kwargs={"dtype": dtype}
+                )
+                return
+            length = _read_json(folder / "sentence_bert_config.json")["max_seq_length"]
+            dense = load_file(folder / "2_Dense" / "model.safetensors")
+        self.dense = [dense[f"linear.{part}"].to(self.device, dtype) for part in ("weight", "bias")]
+        self.tokenizer = _tokenizer_as_saved(folder, name, length)
+        self.model = load_model(AutoModel, name, runtime, dtype)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """A unit vector for each text."""
         if not texts:
-            return np.empty((0, self.model.get_embedding_dimension()), np.float32)
-        tokenizer = self.model.tokenizer
-        ids = tokenizer(
-            [text.strip() for text in texts], truncation=True, max_length=self.model.max_seq_length
-        )
-        return _encode(self._forward, list(map(tuple, ids["input_ids"])), tokenizer.pad_token_id, self.device)
+            return np.empty((0, 0), np.float32)
+        if self.stock:
+            return self.stock.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+        return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.device)
 
     def _forward(self, batch: packed.Batch) -> Tensor:
-        encoder, mask = self.encoder.auto_model, batch.mask.long()
-        if self.reads_first_token:
-            states, mask = packed.first_token_states(encoder, batch), mask[:, :1]
-        else:
-            states = encoder(input_ids=batch.ids, attention_mask=mask).last_hidden_state
-        features = {"token_embeddings": states, "attention_mask": mask}
-        for head in self.heads:
-            features = head(features)
-        return torch.nn.functional.normalize(features["sentence_embedding"].float())
+        first = packed.first_token_states(self.model, batch)[:, 0]
+        return normalize(linear(first, *self.dense).tanh().float())
 
 
-def _tokenizer_as_saved(name: str | Path, runtime: Runtime) -> Tokenizer:
+def _read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _is_like_labse(folder: Path) -> bool:
+    """BERT, its first token, a dense layer with tanh, and normalisation."""
+    expected = {
+        "config.json": {"model_type": "bert"},
+        "sentence_bert_config.json": {"do_lower_case": False},
+        "1_Pooling/config.json": {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False},
+        "2_Dense/config.json": {"bias": True, "activation_function": "torch.nn.modules.activation.Tanh"},
+    }
+    files = [*expected, "modules.json", "tokenizer.json", "2_Dense/model.safetensors"]
+    return (
+        all((folder / file).exists() for file in files)
+        and all(fields.items() <= _read_json(folder / file).items() for file, fields in expected.items())
+        and [module["path"] for module in _read_json(folder / "modules.json")][3:] in ([], ["3_Normalize"])
+    )
+
+
+def _tokenizer_as_saved(folder: Path, name: str | Path, length: int) -> Tokenizer:
     """The pipeline in `tokenizer.json`, as the official scorer uses it.
 
     transformers 5 builds its own from the vocabulary, and XLM-R's then loses the token of a trailing space.
     """
-    saved = runtime.checkpoint(name, weights=False) / "tokenizer.json"
     with loading(name):
-        tokenizer = (
-            Tokenizer.from_buffer(saved.read_bytes())
-            if saved.exists()
-            else load_tokenizer(name, runtime).backend_tokenizer
-        )
+        if (folder / "tokenizer.json").exists():
+            tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
+        else:
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer
     tokenizer.no_padding()
-    tokenizer.enable_truncation(512)
+    tokenizer.enable_truncation(length)
     return tokenizer
+
+
+def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
+    return [tuple(encoding.ids) for encoding in tokenizer.encode_batch_fast(list(texts))]
 
 
 @torch.inference_mode()
 def _encode(
-    forward: Callable[[packed.Batch], Tensor], sequences: Sequence[Tokens], pad_id: int, device: torch.device
+    forward: Callable[[packed.Batch], Tensor], sequences: Sequence[Tokens], model: Any, device: torch.device
 ) -> np.ndarray:
     """Run each distinct sequence once, which also makes equal ones tie exactly."""
     places = {sequence: place for place, sequence in enumerate(dict.fromkeys(sequences))}
     distinct = list(places)
     outputs = map_batches(
-        lambda batch: forward(packed.Batch(batch, pad_id, device)).unbind(),
+        lambda batch: forward(packed.Batch(batch, model.config.pad_token_id or 0, device)).unbind(),
         distinct,
         [len(sequence) for sequence in distinct],
         packed.token_budget(device),

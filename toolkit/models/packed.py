@@ -79,4 +79,4 @@ def first_token_states(encoder: Any, batch: Batch) -> Tensor:
 
 def token_budget(device: torch.device) -> int:
     """Tokens in a batch. On a CPU, larger batches only spill out of the cache."""
-    return {"cpu": 1536, "cuda": 32768}.get(device.type, 8192)
+    return {"cpu": 1024, "cuda": 32768}.get(device.type, 8192)
