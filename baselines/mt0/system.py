@@ -20,7 +20,7 @@ class MT0Settings(Settings):
     prefixes: dict[str, str]
     prompt_lang: str
     then_delete: bool
-    ranking: RankingSettings = RankingSettings()  # chooses between the candidates, if there are several
+    ranking: RankingSettings  # chooses between the candidates, if there are several
 
     @model_validator(mode="after")
     def _has_prefix(self) -> Self:

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import AutoConfig
 
+from toolkit.console import note
 from toolkit.errors import unknown
 from toolkit.generation.decoders import CausalDecoder, Seq2SeqDecoder
 from toolkit.generation.scoring import Decoder, Rules
@@ -45,7 +47,7 @@ class Backbone:
             self.tokenizer = load_tokenizer(
                 name if (folder / "tokenizer_config.json").is_file() else base, runtime
             )
-        self.model = load_model(auto_class, base, runtime, runtime.dtype(generating=True))
+        self.model = load_model(auto_class, base, runtime, choose_dtype(auto_class, base, runtime))
         self.positions: int = getattr(self.model.config.get_text_config(), "max_position_embeddings", 10**9)
 
         _prepack(self.model)
@@ -97,6 +99,7 @@ class Backbone:
         if not self.model.config.is_encoder_decoder:
             return CausalDecoder(self.model, inputs)
         start = self.model.generation_config.decoder_start_token_id
+        start = self.model.config.decoder_start_token_id if start is None else start
         return (T5Decoder if self.model.config.model_type in MODEL_TYPES else Seq2SeqDecoder)(
             self.model, inputs, start
         )
@@ -126,6 +129,21 @@ class Backbone:
             banned=[*banned, *(config.suppress_tokens or ())],
             renormalise=bool(config.renormalize_logits),
         )
+
+
+def choose_dtype(auto_class: Any, name: str | Path, runtime: Runtime) -> torch.dtype:
+    """The runtime's choice, unless fp32 would fill a GPU that can only emulate bf16, as mT0-XL does a T4."""
+    dtype, device = runtime.dtype(generating=True), runtime.torch_device
+    if runtime.precision != "auto" or device.type != "cuda" or dtype != torch.float32:
+        return dtype
+    folder = runtime.checkpoint(name)
+    with loading(name), torch.device("meta"):
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        size = auto_class.from_config(config, trust_remote_code=False).num_parameters() * dtype.itemsize
+    if size < 0.7 * torch.cuda.get_device_properties(device).total_memory:
+        return dtype
+    note(f"{name} is too large for this GPU in fp32, so it runs in emulated bf16.")
+    return torch.bfloat16
 
 
 def _prepack(model: Any) -> None:

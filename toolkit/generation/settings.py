@@ -12,17 +12,17 @@ class Decoding(Settings):
 
     beams: PositiveInt = 1
     groups: PositiveInt = 1  # above 1: diverse beam search
-    diversity_penalty: float = Field(0.0, ge=0, allow_inf_nan=False)
-    length_penalty: float = Field(1.0, allow_inf_nan=False)
+    diversity_penalty: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    length_penalty: float = Field(default=1.0, allow_inf_nan=False)
     early_stopping: bool = False
 
     samples: NonNegativeInt = 0
-    temperature: float = Field(1.0, gt=0, allow_inf_nan=False)
+    temperature: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     top_k: NonNegativeInt = 0  # 0: no limit
-    top_p: float = Field(1.0, gt=0, le=1)
+    top_p: float = Field(default=1.0, gt=0, le=1)
 
     n_best: PositiveInt | None = None  # by default the best beam, or every sample
-    repetition_penalty: float = Field(1.0, gt=0, allow_inf_nan=False)
+    repetition_penalty: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     no_repeat_ngram: NonNegativeInt = 0
     max_input_tokens: PositiveInt = 256  # with the prefix; a rewriter splits what is longer
     max_new_tokens: PositiveInt = 256

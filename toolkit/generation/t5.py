@@ -37,34 +37,44 @@ class _Grid:
 class T5Decoder:
     def __init__(self, model: Any, inputs: Sequence[Sequence[int]], start: int) -> None:
         self.model, self.device, self.heads = model, model.device, model.config.num_heads
-        self.contexts = [[start]] * len(inputs)
+        self.contexts: Sequence[Sequence[int]] = [[start]] * len(inputs)
         self.spare_rows = 32 if self.device.type == "cpu" else 1024
         self.blocks = [tuple(block.layer) for block in model.decoder.block]
         self.masked = torch.finfo(model.dtype).min
 
-        memory, grid = self._encode(inputs)
+        # On a CPU, a few inputs at a time stay in its caches, and their lengths differ less.
+        size = 16 if self.device.type == "cpu" else len(inputs)
+        memory = torch.cat([self._encode(inputs[at : at + size]) for at in range(0, len(inputs), size)])
+        grid, self.padding = self._lay_out(inputs)
         crossing = [cross.EncDecAttention for _, cross, _ in self.blocks]
         self.memories = [(grid.pad(layer.k(memory)), grid.pad(layer.v(memory))) for layer in crossing]
 
         self.row_of = {source: source for source in range(len(inputs))}
         self.used = [0] * len(inputs)  # the slots taken in each row of the pools
         self.paths: dict[Prefix, tuple[int, ...]] = {}  # the slots of a node and its ancestors, nearest first
-        size = (len(inputs), 0, self.heads, model.config.d_kv)
-        self.pools = [(memory.new_zeros(size), memory.new_zeros(size)) for _ in self.blocks]
+        shape = (len(inputs), 0, self.heads, model.config.d_kv)
+        self.pools = [(memory.new_zeros(shape), memory.new_zeros(shape)) for _ in self.blocks]
         self.by_distance = memory.new_zeros(self.heads, 0)
 
-    def _encode(self, inputs: Sequence[Sequence[int]]) -> tuple[Tensor, _Grid]:
-        encoder, width = self.model.encoder, _aligned(max(map(len, inputs)), self.device)
+    def _lay_out(self, inputs: Sequence[Sequence[int]]) -> tuple[_Grid, Tensor]:
+        """The inputs' grid, and the bias that hides its padding."""
+        width = _aligned(max(map(len, inputs)), self.device)
         present = np.arange(width) < np.array([len(ids) for ids in inputs])[:, None]
         grid = _Grid(self._tensor(np.flatnonzero(present)), len(inputs), width, self.heads)
-        self.padding = (~self._tensor(present)[:, None, None]).to(self.model.dtype) * self.masked
-        bias = encoder.block[0].layer[0].SelfAttention.compute_bias(width, width).contiguous() + self.padding
+        return grid, (~self._tensor(present)[:, None, None]).to(self.model.dtype) * self.masked
+
+    def _encode(self, inputs: Sequence[Sequence[int]]) -> Tensor:
+        encoder, (grid, padding) = self.model.encoder, self._lay_out(inputs)
+        bias = (
+            encoder.block[0].layer[0].SelfAttention.compute_bias(grid.width, grid.width).contiguous()
+            + padding
+        )
         states = encoder.embed_tokens(self._tensor([token for ids in inputs for token in ids]))
         for own, feed in (block.layer for block in encoder.block):
             layer, normed = own.SelfAttention, _norm(own.layer_norm, states)
             states += grid.attend(layer, normed, grid.pad(layer.k(normed)), grid.pad(layer.v(normed)), bias)
             states += self._feed_forward(feed, states)
-        return _norm(encoder.final_layer_norm, states), grid
+        return _norm(encoder.final_layer_norm, states)
 
     def step(self, prefixes: Sequence[Prefix]) -> Tensor:
         self._make_room(prefixes)

@@ -69,8 +69,8 @@ class Codec:
         shown = (prefix + self._hide(text)[0]).replace(OPEN, opening).replace(CLOSE, closing)
         if (code := self.language_id(lang)) is not None:
             return [code, *self._ids(shown), self.tokenizer.eos_token_id]
-        if _HIDDEN in shown and self._readable(_HIDDEN):
-            # A byte-level vocabulary would spell the mark out. The text has no control token left in it.
+        if _HIDDEN in shown and self.tokenizer.unk_token_id not in self._ids(_HIDDEN):
+            # Byte-level vocabularies spell the mark out, so name the token. No other control token is left.
             return list(self.tokenizer(shown.replace(_HIDDEN, self.tokenizer.unk_token))["input_ids"])
         return self._ids(shown, special=True)
 
@@ -107,7 +107,9 @@ class Codec:
         ids = self._ids(unit)
         # Joiners are not unknown: they are silently turned into spaces.
         joiners = set(unit) & set("\u200c\u200d")
-        return self.tokenizer.unk_token_id not in ids and joiners <= set(self.tokenizer.decode(ids))
+        # T5Tokenizer writes id 2 for what it does not know, even in a vocabulary where that is `</s>`.
+        known = self.tokenizer.unk_token_id not in ids and self._controls.isdisjoint(ids)
+        return known and (not joiners or joiners <= set(self.tokenizer.decode(ids)))
 
     def _hide(self, text: str) -> tuple[str, list[str]]:
         """The text with one mark for each run that the model cannot be shown, and those runs."""

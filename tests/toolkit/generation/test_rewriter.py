@@ -113,6 +113,13 @@ def test_tags_reach_the_model_but_not_the_output(codec):
     assert plain.decode(plain.encode(tagged), tagged) == "you idiot <toxic>"
 
 
+def test_a_t5_vocabulary_with_its_unknown_token_elsewhere():
+    pieces = [(piece, -1.0) for piece in ["<pad>", "<s>", "</s>", "<unk>", *"▁ab"]]
+    codec = Codec(hf.T5Tokenizer(vocab=pieces, extra_ids=0))
+    ids = codec.encode("a b🦙")
+    assert ids[-2:] == [3, 2] and codec.decode(ids, "a b🦙") == "a b🦙"
+
+
 def test_splitting_prefers_sentence_ends():
     assert split('One, two. "Three?" Four\nfive', lambda text: len(text) < 10) == [
         ("One, two.", " "),

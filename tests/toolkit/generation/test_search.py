@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ import transformers as hf
 
 from tests import tiny
 from toolkit import Runtime, ToolkitError
-from toolkit.generation.backbone import Backbone
+from toolkit.generation.backbone import Backbone, choose_dtype
 from toolkit.generation.scoring import top
 from toolkit.generation.settings import Decoding
 from toolkit.generation.t5 import T5Decoder
@@ -163,6 +164,18 @@ def test_bf16_runs_and_ends(load):
     assert backbone.model.dtype == torch.bfloat16
     for decoding in (Decoding(), Decoding(beams=4, groups=2, diversity_penalty=1), Decoding(samples=2)):
         assert all(best.tokens and not best.cut_off for best, *_ in backbone.generate(inputs, decoding))
+
+
+@pytest.mark.parametrize(("gigabytes", "dtype"), [(16, torch.bfloat16), (32, torch.float32)])
+def test_mt0_xl_fits_a_gpu_without_bf16(tmp_path, monkeypatch, gigabytes, dtype):
+    hf.MT5Config(d_model=2048, d_ff=5120, num_layers=24, num_heads=32).save_pretrained(tmp_path)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 2**30)
+    )
+    runtime = Runtime()
+    runtime.torch_device = torch.device("cuda")
+    assert choose_dtype(hf.AutoModelForSeq2SeqLM, tmp_path, runtime) == dtype
 
 
 def test_a_batch_is_halved_when_memory_runs_out(load, monkeypatch):
