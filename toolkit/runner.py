@@ -39,6 +39,7 @@ def run(
     With a Table as `input`, `split` only says which split its rows belong to.
     """
     system = system if isinstance(system, System) else load_system(system)
+    provenance = _announced_provenance(system)
     _check_languages(system, languages)
     file = None
     if isinstance(input, Table):
@@ -54,7 +55,6 @@ def run(
     inputs = _select(everything, languages, limit)
     _check_languages(system, {row.lang for row in inputs.rows})
 
-    provenance = _announced_provenance(system)
     folder = Path(
         out
         or RESULTS / (split or (file.stem if file else "other")) / _name(system, everything, inputs, limit)
