@@ -11,12 +11,12 @@ import numpy as np
 from evaluation import statistics
 from evaluation.board.entries import choose_rankings, in_task_order
 from evaluation.board.results import Result, read_results
-from evaluation.protocols import DEFAULT_PROTOCOL, load_protocol
+from evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, load_protocol
 from evaluation.scores import METRICS, summary_path
 from toolkit.console import note
 from toolkit.errors import ToolkitError, unknown
 from toolkit.privacy import public
-from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder
+from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder, table_path
 from toolkit.runtime import Runtime
 from toolkit.task import INPUT, OUTPUT, Row
 
@@ -190,7 +190,7 @@ def _locate(*names: str | Path) -> list[Path]:
     choices = []
     for name in names:
         named = [folder for folder in folders if folder.parts[-len(Path(name).parts) :] == Path(name).parts]
-        found = [Path(name)] if Path(name).exists() else named
+        found = [Path(name)] if table_path(Path(name)).is_file() or result_folder(Path(name)) else named
         if not found:
             raise unknown("submission", str(name), sorted({folder.name for folder in folders}))
         choices.append(found)
@@ -225,7 +225,11 @@ def _scored(
         and split in (None, result.scores.split)
     ]
     pairs = [pair for pair in pairs if pair[0].rows and pair[1].rows]
-    if pairs and not file:
+    # A protocol file may have changed under its name, and only the scorer can tell.
+    asked = (protocol and str(protocol) not in PROTOCOLS) or (
+        options.get("runtime") or Runtime()
+    ).precision != "auto"
+    if pairs and not file and not asked:
         pairs.sort(key=lambda p: (p[0].scores.protocol != DEFAULT_PROTOCOL, "estimate" in p[0].scores.marks))
         if len(pairs) > 1:
             note(f"They share {len(pairs)} signatures. Choose with --protocol, --split or --references.")
@@ -236,7 +240,9 @@ def _scored(
     if not (split or file) and (earlier := [*ours.values(), *theirs.values()]):
         split, stored = earlier[0].scores.split, earlier[0].scores.references
         file = (earlier[0].folder / stored).resolve() if stored else None
-    protocol = protocol or DEFAULT_PROTOCOL
+    protocol = protocol or next(
+        (p[0].scores.protocol for p in pairs if p[0].scores.protocol in PROTOCOLS), DEFAULT_PROTOCOL
+    )
     results = []
     for outcome in score_all(paths, split=split, references=file, protocol=protocol, **options):
         if isinstance(outcome, ToolkitError):

@@ -67,8 +67,11 @@ class References:
             if altered := [index for index in strays if table.rows[index].lang in unanswered]:
                 raise _faulty(table, altered, f"is not in {self.source}. Inputs must come back unchanged")
             note(f"Leaving out {len(strays):,} rows of {table.source} that are not in {self.source}.")
-        if repeats := [i for i in matched if counts[table.rows[i]] > len(self.by_row[table.rows[i]])]:
-            raise _faulty(table, repeats, "is answered more than once. Keep one row for each input")
+        if repeats := [index for index in matched if counts[table.rows[index]] > 1]:
+            # Repeats weigh more, so they must be the references' own, and not a choice of the best rows.
+            shares = {counts[row] / len(texts) for row, texts in self.by_row.items() if row in counts}
+            if len(shares) > 1 or shares.pop() > 1:
+                raise _faulty(table, repeats, "is answered more than once. Keep one row for each input")
         if void := [i for i in matched if table.outputs[i] != table.rows[i].text and voids(table.outputs[i])]:
             cause = f"has an output that the official scorer refuses ({voids(table.outputs[void[0]])})"
             raise _faulty(table, void, cause)

@@ -2,26 +2,25 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from evaluation.entries import Entry, entry_names, open_submission
 from evaluation.metrics import Measures, Metrics, Triple
 from evaluation.protocols import DEFAULT_PROTOCOL, Protocol, load_protocol
 from evaluation.references import References
 from evaluation.scores import METRICS, ROW_COLUMNS, LanguageScores, Mark, Scores, summary_path
-from toolkit.console import note
 from toolkit.errors import ToolkitError
-from toolkit.files import digest, file_digest, locked, text_digest, write_atomic
-from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, result_folder, save_result, table_path
+from toolkit.files import digest, write_atomic
+from toolkit.results import RESULTS, SUBMISSION
 from toolkit.runtime import Runtime
 from toolkit.splits import DEFAULT_SPLIT
-from toolkit.tables import Table, format_table, read_table
+from toolkit.tables import Table, read_table
 from toolkit.task import LANGUAGES
 
 
@@ -31,43 +30,14 @@ class Scored(NamedTuple):
 
     def rows(self) -> Table:
         """The scored rows of the submission, in its order, with `sta`, `sim`, `fl` and `j` as further columns."""
-        path = summary_path(self.folder, self.scores.protocol, self.scores.signature).with_suffix(".tsv")
-        header, *lines = (line.split("\t") for line in path.read_text(encoding="utf-8").splitlines())
-        columns = dict(zip(header, map(list, zip(*lines, strict=True)), strict=True))
+        columns = _read_rows(summary_path(self.folder, self.scores.protocol, self.scores.signature))
         table = read_table(self.folder / SUBMISSION).select([int(row) for row in columns["row"]])
         return Table(table.source, table.rows, table.outputs, {metric: columns[metric] for metric in METRICS})
 
 
-@dataclass
-class _Entry:
-    """A submission that can be scored."""
-
-    folder: Path | None  # None until a table that stands alone has been filed
-    manifest: Manifest
-    table: Table
-    references: References
-    matched: list[int]
-
-    def triples(self) -> Iterator[list[Triple]]:
-        """For each matched row, a triple for each of its references."""
-        assert self.table.outputs is not None
-        for index in self.matched:
-            row, output = self.table.rows[index], self.table.outputs[index]
-            yield [Triple(row.text, output, reference, row.lang) for reference in self.references.by_row[row]]
-
-
-def score(
-    submission: str | Path,
-    *,
-    split: str | None = None,
-    references: str | Path | None = None,
-    protocol: str | Path | Protocol = DEFAULT_PROTOCOL,
-    runtime: Runtime | None = None,
-) -> Scores:
-    """Score a result folder, a table or a zip. Without a split or references, on its own split or `dev`."""
-    return score_entry(
-        submission, split=split, references=references, protocol=protocol, runtime=runtime
-    ).scores
+def score(submission: str | Path, **options: Any) -> Scores:
+    """Score a result folder, a table or a zip. The options are those of `score_all`."""
+    return score_entry(submission, **options).scores
 
 
 def score_entry(submission: str | Path, **options: Any) -> Scored:
@@ -86,154 +56,116 @@ def score_all(
     protocol: str | Path | Protocol = DEFAULT_PROTOCOL,
     runtime: Runtime | None = None,
     lang: str | None = None,
-    results: Path = RESULTS,
+    results: str | Path = RESULTS,
+    force: bool = False,
 ) -> list[Scored | ToolkitError]:
     """Score many at once: each model loads once, and a row that several share is computed once.
 
-    A broken submission gets its error in its place. Tables and zips are filed under `results`.
+    Without a split or references, each is scored on its own split, or `dev`. A broken submission gets its
+    error in its place. Tables and zips are filed under `results`. `force` ignores the scores in a folder.
     """
     if split and references:
         raise ToolkitError("Give either --split or --references, not both.")
     metrics = Metrics(protocol if isinstance(protocol, Protocol) else load_protocol(protocol), runtime)
-    given = (
-        References.load(split, Path(references) if references else None, lang)
-        if split or references
-        else None
-    )
-    of_split = cache(lambda name: References.load(name, None))
+    load = cache(lambda name: References.load(name, Path(references) if references else None, lang))
+    given = load(split) if split or references else None
 
+    paths = list(map(Path, submissions))
     outcomes: dict[int, Scored | ToolkitError] = {}
-    entries: dict[int, _Entry] = {}
-    for place, path in enumerate(map(Path, submissions)):
+    entries: dict[int, Entry] = {}
+    for place, (path, name) in enumerate(zip(paths, entry_names(paths), strict=True)):
         try:
-            folder, manifest, table = _open(path, lang)
-            against = given or of_split(manifest.split or DEFAULT_SPLIT)
-            entries[place] = _Entry(folder, manifest, table, against, against.match(table))
+            folder, manifest, table = open_submission(path, name, lang)
+            against = given or load(manifest.split or DEFAULT_SPLIT)
+            entries[place] = Entry(folder, manifest, table, against, against.match(table))
         except ToolkitError as error:
             outcomes[place] = error
 
-    unscored: dict[int, tuple[Path, str]] = {}
+    unscored: dict[int, Path] = {}
     for place, entry in entries.items():
         signature = metrics.signature(entry.references.digest)
-        folder = entry.folder or _file_away(entry, results)
-        if stored := _stored(summary_path(folder, metrics.protocol.name, signature), entry.manifest):
-            outcomes[place] = Scored(folder, stored)
+        try:
+            summary = summary_path(entry.file_away(Path(results)), metrics.protocol.name, signature)
+        except ToolkitError as error:
+            outcomes[place] = error
+            continue
+        if force or (values := _stored_values(summary, entry)) is None:
+            unscored[place] = summary
         else:
-            unscored[place] = folder, signature
+            outcomes[place] = _summarise(entry, values, metrics, summary)
 
     if unscored:
-        triples = dict.fromkeys(
-            triple for place in unscored for row in entries[place].triples() for triple in row
-        )
-        measures = metrics.measure(list(triples))
-        positions = {triple: position for position, triple in enumerate(triples)}
-        for place, (folder, signature) in unscored.items():
-            scores = _save(entries[place], folder, metrics, signature, measures, positions)
-            outcomes[place] = Scored(folder, scores)
-    return [outcomes[place] for place in range(len(submissions))]
+        distinct = dict.fromkeys(t for place in unscored for row in entries[place].triples() for t in row)
+        measures = metrics.measure(list(distinct))
+        positions = {triple: position for position, triple in enumerate(distinct)}
+        for place, summary in unscored.items():
+            values = _write_rows(entries[place], measures, positions, summary)
+            outcomes[place] = _summarise(entries[place], values, metrics, summary)
+    return [outcomes[place] for place in range(len(paths))]
 
 
-def _open(path: Path, lang: str | None) -> tuple[Path | None, Manifest, Table]:
-    file, folder = table_path(path), result_folder(path)
-    table = read_table(file, lang)
-    if folder:
-        manifest = Manifest.read(folder / MANIFEST)
-        if manifest.submission == file_digest(file):
-            return folder, manifest, table
-        note(f"{file} was edited after its run, so it is scored as an entry of its own.")
-        origin = {
-            "name": f"{manifest.name}-edited",
-            "split": manifest.split,
-            "provenance": manifest.provenance,
-        }
-    else:
-        origin = {"name": file.absolute().parent.name if file.name == SUBMISSION else file.stem}
-    try:
-        fingerprint = text_digest(format_table(table))
-    except UnicodeEncodeError:
-        raise ToolkitError(f"{file} holds a lone surrogate. `toolkit validate` names the row.") from None
-    rows = Counter(row.lang for row in table.rows)
-    return None, Manifest.model_validate({**origin, "submission": fingerprint, "rows": rows}), table
+def _read_rows(summary: Path) -> dict[str, list[str]]:
+    lines = summary.with_suffix(".tsv").read_text(encoding="utf-8").splitlines()
+    return {name: cells for name, *cells in zip(*(line.split("\t") for line in lines), strict=True)}
 
 
-def _file_away(entry: _Entry, results: Path) -> Path:
-    """Give a table a result folder, so that the leaderboard finds it. Another table of its name keeps its own."""
-    manifest, references = entry.manifest, entry.references
-    manifest.split = references.split
-    group = results / (references.file.stem if references.file else str(references.split))
-    stem = manifest.name.strip(". ") or "submission"
-    for name in (stem, f"{stem}-{manifest.submission[:6]}"):
-        folder = group / name
-        with suppress(ToolkitError), locked(folder):
-            if all(file.name == ".lock" for file in folder.iterdir()):
-                manifest.name = name
-                save_result(folder, manifest, format_table(entry.table))
-                return folder
-            filed = (folder / MANIFEST).exists() and (folder / SUBMISSION).exists()
-            if filed and file_digest(folder / SUBMISSION) == manifest.submission:
-                entry.manifest = Manifest.read(folder / MANIFEST)
-                return folder
-    raise ToolkitError(f"Cannot file {entry.table.source}: {folder} is in use. Give --out another folder.")
-
-
-def _stored(summary: Path, manifest: Manifest) -> Scores | None:
-    if summary.exists() and summary.with_suffix(".tsv").exists():
-        scores = Scores.read(summary)
-        if scores.submission == manifest.submission:
-            return scores
+def _stored_values(summary: Path, entry: Entry) -> np.ndarray | None:
+    """[row, metric], if the folder has whole row scores of this very table."""
+    with suppress(ToolkitError, OSError, ValueError, KeyError):
+        columns = _read_rows(summary)
+        if Scores.read(summary).submission == entry.manifest.submission:
+            values = np.array([columns[metric] for metric in METRICS], float).T
+            return values if columns["row"] == list(map(str, entry.matched)) else None
     return None
 
 
-def _save(
-    entry: _Entry,
-    folder: Path,
-    metrics: Metrics,
-    signature: str,
-    measures: Measures,
-    positions: dict[Triple, int],
-) -> Scores:
+def _write_rows(entry: Entry, measures: Measures, positions: dict[Triple, int], summary: Path) -> np.ndarray:
     groups = [[positions[triple] for triple in row] for row in entry.triples()]
     picked, sizes = np.concatenate(groups), np.array([len(group) for group in groups])
     sta, sim, fl = (values[picked] for values in (measures.sta, measures.sim, measures.fl))
     # Several references for one input: the mean of their scores.
-    table = (
-        np.add.reduceat(np.stack([sta, sim, fl, sta * sim * fl], 1), sizes.cumsum() - sizes) / sizes[:, None]
-    )
+    sums = np.add.reduceat(np.stack([sta, sim, fl, sta * sim * fl], 1), sizes.cumsum() - sizes)
+    values = (sums / sizes[:, None]).round(9)
+    lines = ["\t".join(ROW_COLUMNS)]
+    for index, figures, group in zip(entry.matched, values.tolist(), groups, strict=True):
+        row = entry.table.rows[index]
+        lines.append("\t".join(map(str, [index, digest(row), row.lang, *figures, measures.spans[group[0]]])))
+    write_atomic(summary.with_suffix(".tsv"), "\n".join(lines) + "\n")
+    return values
 
+
+def _summarise(entry: Entry, values: np.ndarray, metrics: Metrics, summary: Path) -> Scored:
+    """The summary always follows from the rows and the manifest, so neither can leave it stale."""
     rows, references = [entry.table.rows[index] for index in entry.matched], entry.references
     langs, answered = np.array([row.lang for row in rows]), Counter(row.lang for row in set(rows))
     languages = {
         lang: LanguageScores(
             n=int((langs == lang).sum()),
             complete=answered[lang] == references.sizes[lang],
-            **dict(zip(METRICS, table[langs == lang].mean(0).tolist(), strict=True)),
+            **dict(zip(METRICS, values[langs == lang].mean(0).round(9).tolist(), strict=True)),
         )
         for lang in LANGUAGES
         if lang in answered
     }
+    folder = summary.parent.parent
     scores = Scores(
         name=entry.manifest.name,
         protocol=metrics.protocol.name,
-        signature=signature,
+        signature=metrics.signature(references.digest),
         languages=languages,
         marks=_marks(entry, metrics, partial=answered != references.sizes),
         submission=entry.manifest.submission,
         split=references.split,
         references=os.path.relpath(references.file.resolve(), folder.resolve()) if references.file else None,
     )
-    lines = [
-        [str(index), digest(row), row.lang, *(f"{value:.9g}" for value in values), measures.spans[group[0]]]
-        for index, row, values, group in zip(entry.matched, rows, table.tolist(), groups, strict=True)
-    ]
-    summary = summary_path(folder, scores.protocol, signature)
-    write_atomic(
-        summary.with_suffix(".tsv"), "".join("\t".join(line) + "\n" for line in [ROW_COLUMNS, *lines])
-    )
+    with suppress(ToolkitError, OSError):
+        if Scores.read(summary) == scores:
+            return Scored(folder, scores)
     scores.write(summary)
-    return scores
+    return Scored(folder, scores)
 
 
-def _marks(entry: _Entry, metrics: Metrics, partial: bool) -> list[Mark]:
+def _marks(entry: Entry, metrics: Metrics, partial: bool) -> list[Mark]:
     manifest, judge = entry.manifest, metrics.protocol.sta.model
     seen = {index for start, stop in manifest.seen_rows for index in range(start, stop)}
     # By revision too, since a copy of the classifier goes by another name.

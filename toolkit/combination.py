@@ -18,6 +18,7 @@ def combine(
     settings: Mapping[str, Any] | None = None,
     runtime: Runtime | None = None,
     *,
+    lang: str | None = None,
     out: str | Path | None = None,
     force: bool = False,
 ) -> Path:
@@ -25,7 +26,7 @@ def combine(
     paths = list(map(Path, submissions))
     if len(paths) < 2:
         raise ToolkitError("Combining takes two submissions or more.")
-    tables = [read_table(table_path(path)) for path in paths]
+    tables = [read_table(table_path(path), lang) for path in paths]
     path, largest = max(zip(paths, tables, strict=True), key=lambda entry: len(entry[1].rows))
     known = set(largest.rows)
     for table in tables:
@@ -35,6 +36,6 @@ def combine(
             )
     folder = result_folder(path)
     split = Manifest.read(folder / MANIFEST).split if folder else None
-    members = {"members": [{"submission": str(path)} for path in paths]}
+    members = {"members": [{"submission": str(path), "lang": lang} for path in paths]}
     system = load_system(ROOT / "systems" / "consensus", None, {**members, **(settings or {})}, runtime)
     return run(system, input=largest, split=split, out=out, force=force)

@@ -1,5 +1,6 @@
 """Notes and progress, on standard error so that results can be piped."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,13 +8,24 @@ from rich.console import Console
 
 stderr = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """One line in which control characters are shown, not obeyed."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
 
 def note(message: str) -> None:
-    stderr.print(message)
+    stderr.print(printable_lines(message))
 
 
 def warn(message: str) -> None:
-    stderr.print(f"Warning: {message}", style="yellow")
+    stderr.print(f"Warning: {printable_lines(message)}", style="yellow")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.errors import ToolkitError, unknown
-from toolkit.files import files_digest, recall, remember
+from toolkit.files import digest, files_digest, recall, remember
 
 PARADETOX = "textdetox/multilingual_paradetox"
 TEST_INPUTS = "textdetox/multilingual_paradetox_test"
@@ -16,6 +16,9 @@ TOXICITY = "textdetox/multilingual_toxicity_dataset"
 TOXIC_SPANS = "textdetox/multilingual_toxic_spans"
 
 Columns = dict[str, list[Any]]
+
+# The revision of each data set that has been loaded, for the manifest of the run in progress.
+loaded: dict[str, str] = {}
 
 _RECHECK_SECONDS = 24 * 60 * 60
 
@@ -30,6 +33,16 @@ def load_columns(dataset: str, split: str) -> Columns:
 
 def load_splits(dataset: str) -> dict[str, Columns]:
     """All splits of a small data set. The result is shared between callers: do not change it."""
+    loaded[dataset], splits = _current(dataset)
+    return splits
+
+
+def revision(dataset: str) -> str:
+    """A hash of the data set's contents."""
+    return _current(dataset)[0]
+
+
+def _current(dataset: str) -> tuple[str, dict[str, Columns]]:
     source = dataset_source(dataset)
     if source == dataset:
         return _load(dataset, source, "hub")
@@ -51,12 +64,12 @@ def dataset_source(dataset: str) -> str:
 
 
 @cache
-def _load(dataset: str, source: str, version: str) -> dict[str, Columns]:
+def _load(dataset: str, source: str, version: str) -> tuple[str, dict[str, Columns]]:
     # Importing `datasets` takes longer than most commands do, so its answer is kept for a day.
     key = f"dataset {dataset} {version}"
     match recall(key):
-        case [float(loaded), dict(splits)] if time.time() - loaded < _RECHECK_SECONDS:
-            return splits
+        case [float(fetched), str(contents), dict(splits)] if time.time() - fetched < _RECHECK_SECONDS:
+            return contents, splits
 
     import datasets
 
@@ -73,5 +86,6 @@ def _load(dataset: str, source: str, version: str) -> dict[str, Columns]:
     finally:
         if bars:
             datasets.enable_progress_bars()
-    remember(key, [time.time(), splits])
-    return splits
+    contents = digest(splits)
+    remember(key, [time.time(), contents, splits])
+    return contents, splits

@@ -2,35 +2,51 @@
 
 import json
 import os
+import secrets
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from toolkit.console import note
 from toolkit.files import digest, write_atomic
 from toolkit.identity import changes
+from toolkit.results import Sources
+from toolkit.runtime import Runtime
 
 
-class Chunk(BaseModel):
+class Chunk(Sources):
     format: int = 1
     identity: dict[str, str]
     outputs: dict[int, str | None]  # by row; None where the row falls back to its input
     reasons: dict[int, str]
-    models: dict[str, str]
-    tokenizers: dict[str, str]
     device: str
+    precision: str
     seconds: float
 
 
 class Journal:
-    def __init__(self, folder: Path, identity: dict[str, str]) -> None:
-        # A file for each job, so that a forgotten option does not cost another job its finished rows.
-        self.path = folder / f".unfinished-{digest([identity['inputs'], identity['settings']])}.jsonl"
-        self.identity = identity
-        self.chunks = self._usable_chunks()
-        if self.chunks:
-            self.identity = self.chunks[0].identity
-        write_atomic(self.path, "".join(map(_line, self.chunks)))
+    """Each attempt has a file of its own, so that a forgotten option or an edit that is undone costs no rows."""
+
+    def __init__(self, folder: Path, identity: dict[str, str], runtime: Runtime) -> None:
+        job = f".unfinished-{digest([identity['inputs'], identity['settings']])}"
+        self.earlier = sorted(folder.glob(f"{job}-*.jsonl"), key=lambda path: -path.stat().st_size)
+        self.path = folder / f"{job}-{secrets.token_hex(4)}.jsonl"
+        self.identity, self.chunks = identity, list[Chunk]()
+        changed: list[str] = []
+        for path in self.earlier:
+            if not (chunks := _read(path)):
+                continue
+            last = chunks[-1]
+            changed = changes(last.identity, identity, last)
+            # `auto` is bf16 on one machine and fp32 on the next.
+            if last.models and not changed and last.precision != runtime.precision_chosen():
+                changed = ["precision"]
+            if not changed:
+                self.path, self.identity, self.chunks = path, last.identity, chunks
+                write_atomic(path, "".join(map(_line, chunks)))  # without a line that was cut off
+                return
+        if changed:
+            note(f"Starting over. Changed since the interrupted run: {', '.join(changed)}.")
 
     def append(self, chunk: Chunk) -> None:
         with self.path.open("a", encoding="ascii") as file:
@@ -39,19 +55,19 @@ class Journal:
             os.fsync(file.fileno())
         self.chunks.append(chunk)
 
-    def _usable_chunks(self) -> list[Chunk]:
-        chunks = []
-        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
-            try:
-                chunks.append(Chunk.model_validate_json(line))
-            except ValidationError:
-                break  # cut off by a kill or a full disk
-        if chunks:
-            last = chunks[-1]
-            if changed := changes(last.identity, self.identity, last.models, last.tokenizers):
-                note(f"Starting over. Changed since the interrupted run: {', '.join(changed)}.")
-                return []
-        return chunks
+    def remove(self) -> None:
+        for path in {self.path, *self.earlier}:
+            path.unlink()
+
+
+def _read(path: Path) -> list[Chunk]:
+    chunks = []
+    for line in path.read_bytes().splitlines():
+        try:
+            chunks.append(Chunk.model_validate_json(line))
+        except ValidationError:
+            break  # cut off by a kill or a full disk
+    return chunks
 
 
 def _line(chunk: Chunk) -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -77,6 +77,8 @@ def find_system(name: str | Path) -> Path:
     for folder in built_in.values():
         if path in (folder.relative_to(ROOT), Path(folder.name)):
             return folder
+    if ("systems" / path / "system.toml").is_file():
+        return ("systems" / path).resolve()
     if path.is_dir():
         raise ToolkitError(f"{path} has no system.toml. `toolkit new FOLDER` makes a system to start from.")
     raise unknown("system", str(name), (folder.name for folder in built_in.values()))
@@ -96,9 +98,7 @@ def load_system(
     languages = tuple(values.pop("languages", card.languages))
     origin = Origin(folder.name, recipe, folder, languages, dict(settings or {}))
     system_class = _import_system(folder)
-    model = get_type_hints(system_class)["settings"]
-    if model is Any:
-        model = getattr(system_class, "Settings", None) or _settings_like(values)
+    model = _declared_settings(system_class) or _settings_like(values)
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -132,6 +132,15 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = merge(merged[key], value) if both_tables else value
     return merged
+
+
+def _declared_settings(system_class: type[System]) -> type[Settings] | None:
+    """The class that `settings` is annotated with, or a nested class `Settings`."""
+    owner = next(cls for cls in system_class.__mro__ if "settings" in inspect.get_annotations(cls))
+    declared = inspect.get_annotations(owner)["settings"]
+    if isinstance(declared, str):  # under `from __future__ import annotations`
+        declared = getattr(sys.modules[owner.__module__], declared, None)
+    return declared if declared not in (None, Any) else getattr(system_class, "Settings", None)
 
 
 def _settings_like(values: Mapping[str, Any]) -> type[Settings]:

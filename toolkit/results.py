@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from toolkit.files import Stored, write_atomic
 from toolkit.system import Provenance
 
@@ -13,7 +15,15 @@ MANIFEST = "manifest.json"
 SCORES = "scores"
 
 
-class Manifest(Stored):
+class Sources(BaseModel):
+    """What a run loaded, each name with its revision."""
+
+    models: dict[str, str] = {}
+    tokenizers: dict[str, str] = {}
+    datasets: dict[str, str] = {}
+
+
+class Manifest(Sources, Stored):
     """How a submission was made. For a table that came from elsewhere, `system` is None."""
 
     name: str
@@ -25,8 +35,6 @@ class Manifest(Stored):
     recipe: str | None = None
     settings: dict[str, Any] = {}
     seed: int | None = None
-    models: dict[str, str] = {}  # name to revision
-    tokenizers: dict[str, str] = {}
     packages: dict[str, str] = {}
     device: str | None = None
     precision: str | None = None

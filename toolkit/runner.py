@@ -1,16 +1,15 @@
 """Run a system over rows: in chunks, resumably, into a result folder."""
 
-import os
-import time
-import traceback
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 
-from toolkit.console import note, progress, warn
+from toolkit import data
+from toolkit.console import note, warn
 from toolkit.errors import ToolkitError, unknown
+from toolkit.execution import complete, submit
 from toolkit.files import ROOT, digest, file_digest, locked, text_digest
 from toolkit.identity import changes, identify, package_versions
 from toolkit.journal import Chunk, Journal
@@ -20,7 +19,6 @@ from toolkit.splits import DEFAULT_SPLIT, load_split
 from toolkit.system import Fallback, Provenance, System
 from toolkit.tables import Table, format_table, read_table
 from toolkit.task import LANGUAGES, Row
-from toolkit.validation import voids
 
 
 def run(
@@ -40,6 +38,7 @@ def run(
     """
     system = system if isinstance(system, System) else load_system(system)
     provenance = _announced_provenance(system)
+    languages = languages.split(",") if isinstance(languages, str) else languages
     _check_languages(system, languages)
     file = None
     if isinstance(input, Table):
@@ -61,12 +60,15 @@ def run(
     )
     name = folder.resolve().name
     with locked(folder):
+        data.loaded.clear()
         identity = identify(system, inputs)
         if (folder / SUBMISSION).exists() and not force:
             _refuse_if_different(folder, identity)
             note(f"{folder} is up to date. --force runs it again.")
             return folder
-        chunks = _complete(system, inputs.rows, Journal(folder, identity))
+        journal = Journal(folder, identity, system.runtime)
+        complete(system, inputs.rows, journal)
+        chunks = journal.chunks
         outputs = {index: text for chunk in chunks for index, text in chunk.outputs.items()}
         texts = [outputs[index] or row.text for index, row in enumerate(inputs.rows)]
         table = format_table(Table(inputs.source, inputs.rows, texts, inputs.extras))
@@ -82,17 +84,23 @@ def run(
             seed=system.runtime.seed,
             models=chunks[-1].models,
             tokenizers=chunks[-1].tokenizers,
+            datasets=chunks[-1].datasets,
             packages=package_versions(),
             device=", ".join(sorted({chunk.device for chunk in chunks})),
-            precision=system.runtime.precision,
+            precision=chunks[-1].precision,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(sum(chunk.seconds for chunk in chunks), 2),
             fallbacks=_fallbacks(chunks),
             provenance=provenance,
             seen_rows=_ranges(system.has_seen(inputs.rows)),
-            identity=chunks[0].identity,
+            identity=journal.identity,
         )
-        _finish(folder, manifest, table)
+        save_result(folder, manifest, table)
+        journal.remove()
+    if manifest.fallbacks:
+        counts = ", ".join(f"{reason}: {len(rows):,}" for reason, rows in manifest.fallbacks.items())
+        warn(f"{sum(map(len, manifest.fallbacks.values())):,} rows fell back to their input ({counts}).")
+    note(f"Wrote {len(texts):,} rows in {manifest.seconds:.1f} s.")
     return folder
 
 
@@ -101,12 +109,13 @@ def detox(system: System | str | Path, texts: Sequence[str], lang: str) -> list[
     system = system if isinstance(system, System) else load_system(system)
     _check_languages(system, [lang])
     _announced_provenance(system)
+    texts = [texts] if isinstance(texts, str) else texts
     rewrites = list(texts)
     filled = [index for index, text in enumerate(texts) if text.strip()]
     for start in range(0, len(filled), system.chunk_size):
         indices = filled[start : start + system.chunk_size]
         for index, output in zip(
-            indices, _submit(system, [Row(texts[i], lang) for i in indices]), strict=True
+            indices, submit(system, [Row(texts[i], lang) for i in indices]), strict=True
         ):
             if isinstance(output, Fallback):
                 warn(f"Sentence {index + 1} is left unchanged: {output.reason}.")
@@ -180,73 +189,8 @@ def _refuse_if_different(folder: Path, identity: dict[str, str]) -> None:
     earlier = Manifest.read(folder / MANIFEST) if (folder / MANIFEST).exists() else None
     if not earlier or not earlier.identity or earlier.submission != file_digest(folder / SUBMISSION):
         raise ToolkitError(f"{folder} holds a {SUBMISSION} that was edited or made elsewhere. {cure}")
-    if changed := changes(earlier.identity, identity, earlier.models, earlier.tokenizers):
+    if changed := changes(earlier.identity, identity, earlier):
         raise ToolkitError(f"{folder} holds a finished result. Changed since: {', '.join(changed)}. {cure}")
-
-
-def _complete(system: System, rows: Sequence[Row], journal: Journal) -> list[Chunk]:
-    """Compute the rows that the journal lacks."""
-    runtime = system.runtime
-    done = sum(len(chunk.outputs) for chunk in journal.chunks)
-    if done:
-        note(f"Resuming after {done:,} of {len(rows):,} rows.")
-        runtime.models.update(journal.chunks[-1].models)
-        runtime.tokenizers.update(journal.chunks[-1].tokenizers)
-    with progress(system.origin.name, len(rows), done) as advance:
-        while done < len(rows):
-            started = time.perf_counter()
-            try:
-                outputs = dict(enumerate(_submit(system, rows[done : done + system.chunk_size]), done))
-            except ToolkitError as error:
-                kept = f"\nThe first {done:,} rows are kept: the same command resumes." if done else ""
-                raise ToolkitError(f"{error}{kept}") from error
-            reasons = {index: text.reason for index, text in outputs.items() if isinstance(text, Fallback)}
-            chunk = Chunk(
-                identity=journal.identity,
-                outputs={index: None if index in reasons else text for index, text in outputs.items()},
-                reasons=reasons,
-                models=runtime.models,
-                tokenizers=runtime.tokenizers,
-                device=runtime.device_used(),
-                seconds=time.perf_counter() - started,
-            )
-            journal.append(chunk)
-            done += len(outputs)
-            advance(len(outputs))
-    return journal.chunks
-
-
-def _submit(system: System, rows: Sequence[Row]) -> list[str]:
-    """One call of the system, held to the contract. An output that would void the file becomes a Fallback."""
-    name = system.origin.name
-    try:
-        returned = system.submit(list(rows))
-        outputs: list[object] = (
-            [returned] if isinstance(returned, str) or returned is None else list(returned)
-        )
-    except ToolkitError:
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if frame.filename.startswith(f"{system.origin.folder}{os.sep}")]
-        frame = (own or frames)[-1]
-        raise ToolkitError(
-            f"{name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). "
-            "TOOLKIT_DEBUG=1 shows the whole stack."
-        ) from error
-    if len(outputs) != len(rows):
-        raise ToolkitError(
-            f"{name} returned {len(outputs)} outputs for {len(rows)} rows. It must return one each."
-        )
-    checked = []
-    for output in outputs:
-        if output is None or output != output:  # NaN is how pandas says None
-            output = ""
-        if not isinstance(output, str):
-            raise ToolkitError(f"{name} returned a {type(output).__name__} for a row. It must return text.")
-        reason = None if isinstance(output, Fallback) else voids(output)
-        checked.append(Fallback(reason) if reason else output)
-    return checked
 
 
 def _fallbacks(chunks: Sequence[Chunk]) -> dict[str, list[int]]:
@@ -260,13 +204,3 @@ def _fallbacks(chunks: Sequence[Chunk]) -> dict[str, list[int]]:
 def _ranges(flags: Sequence[bool]) -> list[tuple[int, int]]:
     runs = (list(indices) for flag, indices in groupby(range(len(flags)), flags.__getitem__) if flag)
     return [(indices[0], indices[-1] + 1) for indices in runs]
-
-
-def _finish(folder: Path, manifest: Manifest, table: str) -> None:
-    save_result(folder, manifest, table)
-    for journal in folder.glob(".unfinished-*"):
-        journal.unlink()
-    if manifest.fallbacks:
-        counts = ", ".join(f"{reason}: {len(rows):,}" for reason, rows in manifest.fallbacks.items())
-        warn(f"{sum(map(len, manifest.fallbacks.values())):,} rows fell back to their input ({counts}).")
-    note(f"Wrote {sum(manifest.rows.values()):,} rows in {manifest.seconds:.1f} s.")

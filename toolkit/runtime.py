@@ -59,6 +59,11 @@ class Runtime:
         use_bf16 = self.precision == "bf16" or (self.precision == "auto" and fast)
         return torch.bfloat16 if use_bf16 else torch.float32
 
+    def precision_chosen(self) -> str:
+        """What `precision` means for a generator on the device in use."""
+        on_cpu = self.precision == "auto" and self.device == "cpu"
+        return "fp32" if on_cpu or self.dtype(generating=True).itemsize == 4 else "bf16"
+
     def device_used(self) -> str:
         """The device that models ran on, without importing torch for a system that has none."""
         return str(vars(self).get("torch_device", "cpu"))

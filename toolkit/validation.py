@@ -105,6 +105,12 @@ def validate(
     else:
         repeats = _mismatches(report.table, Table("", list(dict.fromkeys(report.table.rows))))
         (report.warnings if folder else report.errors).extend(repeats)
+        counts = Counter(row.lang for row in table.rows)
+        for code, ran in Manifest.read(folder / MANIFEST).rows.items() if folder else ():
+            if counts[code] != ran:
+                report.errors.append(
+                    f"{code} has {counts[code]:,} rows, and its run had {ran:,}. --input names them."
+                )
     _check_texts(report)
     return report
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from evaluation.board.model import MARKS, Board, Entry, Figure, Ranking
-from evaluation.board.terminal import printable
+from toolkit.console import printable
 
 FORMAT_VERSION = 1
 

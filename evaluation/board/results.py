@@ -54,7 +54,7 @@ class Result:
             langs = table["lang"].astype(str)[order]
             return {lang: self._language(whole, order[langs == lang], lang) for lang in self.scores.languages}
         except (ValueError, TypeError, KeyError, OSError) as error:
-            warn(f"{path} is damaged ({error}), so its rows are left out. Delete it and run `toolkit score`.")
+            warn(f"{path} is damaged ({error}), so it is left out. Run `toolkit score` on it.")
             return {}
 
     def _language(self, whole: RowScores, at: np.ndarray, lang: str) -> RowScores:
@@ -122,8 +122,11 @@ def read_results(folder: Path) -> Iterator[Result]:
         except (ToolkitError, OSError) as error:
             warn(str(error))
             continue
+        result = Result(folder, manifest, scores, summary, has_table)
         if scores.submission == manifest.submission:
-            yield Result(folder, manifest, scores, summary, has_table)
+            # Row scores that are there must bear the summary out.
+            if not summary.with_suffix(".tsv").is_file() or result.rows:
+                yield result
         else:
             warn(f"{summary} is left out: the submission has changed since. Run `toolkit score` on it.")
 

@@ -1,6 +1,5 @@
 """Boards in the terminal, within 80 columns."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from rich import box
@@ -9,15 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from evaluation.board.model import MARKS, Board, Figure, Ranking
+from toolkit.console import printable
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MOST_LANGUAGES = 9  # in one table
 _ROOMY = 100  # from this width on, figures keep their leading zero
-
-
-def printable(text: str) -> str:
-    """One line in which control characters are shown, not obeyed."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def plain(text: str, style: str = "") -> Text:

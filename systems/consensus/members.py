@@ -20,6 +20,7 @@ class MemberSettings(Settings):
     settings: dict[str, Any] = {}
     if_trained: bool = False  # leave it out until `toolkit train` has been run on it
     submission: str = ""
+    lang: str | None = None  # of a submission that names none
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -31,8 +32,8 @@ class MemberSettings(Settings):
 class Finished:
     """A submission, which answers as a system does."""
 
-    def __init__(self, path: Path) -> None:
-        table, folder = read_table(table_path(path)), result_folder(path)
+    def __init__(self, path: Path, lang: str | None) -> None:
+        table, folder = read_table(table_path(path), lang), result_folder(path)
         if table.outputs is None:
             raise ToolkitError(f"There are no outputs in {path}. Combine finished submissions.")
         self.outputs = dict(zip(table.rows, table.outputs, strict=True))
@@ -55,7 +56,9 @@ class Member:
     def __init__(self, settings: MemberSettings, runtime: Runtime) -> None:
         self.settings, self.runtime = settings, runtime
         self.name = settings.submission or ":".join(filter(None, [settings.system, settings.recipe]))
-        self.source = Finished(Path(settings.submission)) if settings.submission else self._load()
+        self.source = (
+            Finished(Path(settings.submission), settings.lang) if settings.submission else self._load()
+        )
 
     def _load(self) -> System:
         return load_system(self.settings.system, self.settings.recipe, self.settings.settings, self.runtime)

@@ -50,7 +50,11 @@ class Consensus(System):
         )
         trained_on = {digest(data): data for part in parts for data in part.trained_on}
         rankers = [*self.metrics.protocol.models, *(name for part in parts for name in part.ranked_by)]
-        return Provenance(trained_on=[*trained_on.values(), *fitted], ranked_by=list(dict.fromkeys(rankers)))
+        return Provenance(
+            untuned=any(part.untuned for part in parts),
+            trained_on=[*trained_on.values(), *fitted],
+            ranked_by=list(dict.fromkeys(rankers)),
+        )
 
     def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
         seen = [member.source.has_seen(rows) for member in self.members] + [self.weights.has_seen(rows)]

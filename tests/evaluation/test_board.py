@@ -111,8 +111,7 @@ def test_damaged_and_stale_folders_are_reported_and_the_rest_shown(toolkit):
     write_table(DEV / "edited/submission.tsv", [("a", "b", "en")])
     shown = toolkit("leaderboard", "--format", "json")
     entries = by_name(json.loads(shown.stdout)["boards"][0])
-    assert entries.keys() == {"fine", "rows", "edited"}
-    assert entries["rows"]["figures"]["j"]["AvgP"]["low"] is None
+    assert entries.keys() == {"fine", "edited"}
     assert shown.stderr.count("Warning") == 5
     assert len(page_texts(toolkit("leaderboard", "--format", "html").stdout)["en"]["outputs"][0]) == 1
 

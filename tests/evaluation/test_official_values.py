@@ -154,3 +154,11 @@ def test_the_real_classifier_tells_rude_from_polite():
         ["Shut up, you idiot.", "Thank you."]
     )
     assert rude < 0.5 < polite
+
+
+def test_a_classifier_without_tokenizer_files_is_refused(oracle):
+    Path("bare").mkdir()
+    for name in ("config.json", "model.safetensors"):
+        shutil.copyfile(oracle / "sta" / name, Path("bare", name))
+    with pytest.raises(ToolkitError, match="no tokenizer files"):
+        Classifier("bare", Runtime("cpu"))

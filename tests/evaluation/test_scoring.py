@@ -219,3 +219,33 @@ def test_protocol_files():
     Path("typo.toml").write_text('[sta]\nmodle = "x"')
     with pytest.raises(ToolkitError, match="modle"):
         load_protocol("typo.toml")
+
+
+def test_repeating_chosen_rows_cannot_raise_the_mean(score):
+    write("r.tsv", "a\t1", "a\t2", "b\t3", "b\t4")
+    assert (
+        "more than once"
+        in score(write("s.tsv", "a\t1", "a\t1", "b\tx"), "--references", "r.tsv", fails=True).stderr
+    )
+    score(write("s.tsv", "a\t1", "a\t1", "b\tx", "b\tx"), "--references", "r.tsv")
+
+
+@pytest.mark.parametrize("suffix", ["json", "tsv"])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[: len(text) // 2], lambda text: text.replace('"j": 0.', '"j": 9.')]
+)
+def test_damaged_scores_are_made_again(toolkit, score, suffix, damage):
+    toolkit("run", "duplicate", "--split", "sample", "--out", "out")
+    before = score("out", "--json").stdout
+    (file,) = Path("out/scores").glob(f"*.{suffix}")
+    file.write_text(damage(file.read_text()))
+    assert score("out", "--json", "--rows", "rows.tsv").stdout == before
+
+
+def test_teams_are_named_by_their_folders(score):
+    files = ["ann/submission.tsv", "bob/submission.tsv", "cy/run.tsv", "di/run.tsv", "e\x1b[2J.tsv"]
+    for file in files:
+        Path(file).parent.mkdir(exist_ok=True)
+        write(file, "a\tx")
+    found = report(score(*files, "--references", write("r.tsv", "a\t1"), "--json"))
+    assert [entry["name"] for entry in found] == ["ann", "bob", "cy-run", "di-run", "e_[2J"]

@@ -208,3 +208,56 @@ def test_the_python_api():
     folder = api.run("baselines/duplicate", split="sample", languages=["he"])
     assert folder == Path("submissions/sample/duplicate-he")
     assert api.detox(api.load_system(make_system(), settings={"end": "."}), ["hi"], "en") == ["HI."]
+
+
+@pytest.mark.parametrize(
+    "file", ["shout/prompt.md", "shout/lists/de.txt", "../cache/trained/shout/paper/w.txt"]
+)
+def test_a_new_file_or_training_outdates_a_result(toolkit, file):
+    make_system()
+    toolkit(*RUN)
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_text("new")
+    assert "Changed since" in toolkit(*RUN, fails=True).stderr
+
+
+def test_a_systems_own_log_does_not_stop_it_resuming(toolkit, monkeypatch):
+    make_system(SYSTEM.replace('"calls"', '"shout/calls"'))
+    monkeypatch.setenv("FAULT", "raise")
+    toolkit(*RUN, fails=True)
+    assert "Resuming after 20" in toolkit(*RUN).stderr
+    assert "up to date" in toolkit(*RUN).stderr
+
+
+def test_other_jobs_and_undone_edits_cost_no_rows(toolkit, interrupted):
+    toolkit(*RUN, "--limit", 1)
+    Path("shout/system.py").write_text(SYSTEM.replace("return [", "return 1 / 0 or ["))
+    toolkit(*RUN, "--force", fails=True)
+    Path("shout/system.py").write_text(SYSTEM)
+    assert "Resuming after 20" in toolkit(*RUN, "--force").stderr
+
+
+def test_a_changed_data_set_outdates_a_result(toolkit):
+    folder = Path(os.environ["TOOLKIT_DATA"], "textdetox/multilingual_toxic_lexicon/data")
+    folder.mkdir(parents=True)
+    for term, fails in (("stupid", False), ("idiot", True)):
+        pd.DataFrame({"text": [term]}).to_parquet(folder / "en-00000-of-00001.parquet")
+        result = toolkit("run", "delete", *RUN[2:], "--lang", "en", fails=fails)
+    assert "data set textdetox/multilingual_toxic_lexicon" in result.stderr
+
+
+def test_the_seed_reaches_a_systems_generators(toolkit):
+    returning("[str(__import__('random').random()) + '.' for _ in rows]")
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        toolkit(*RUN[:-1], out, "--seed", seed)
+    a, b, c = (Path(out, "submission.tsv").read_bytes() for out in "abc")
+    assert a == b != c
+
+
+def test_validate_notices_rows_lost_from_a_run_on_a_file(toolkit):
+    Path("in.txt").write_text("one\ntwo\n")
+    toolkit("run", "duplicate", "--input", "in.txt", "--lang", "en", "--out", "out")
+    Path("out/submission.tsv").write_text(
+        "".join(Path("out/submission.tsv").read_text().splitlines(True)[:2])
+    )
+    assert "its run had 2" in toolkit("validate", "out", fails=True).output

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring
+from toolkit.console import printable_lines
 from toolkit.errors import ToolkitError
 from toolkit.files import ROOT
 
@@ -21,7 +22,7 @@ class Commands(click.Group):
         except (ToolkitError, OSError) as error:
             if os.environ.get("TOOLKIT_DEBUG") or isinstance(error, BrokenPipeError):
                 raise
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable_lines(str(error))) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

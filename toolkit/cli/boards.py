@@ -61,6 +61,7 @@ def leaderboard(
     from evaluation import board
     from evaluation.protocols import load_protocol
 
+    options.protect_tables(out)
     if out and not format:
         format = next((name for name, suffixes in _SUFFIXES.items() if out.suffix.lower() in suffixes), None)
         if not format:

@@ -4,10 +4,25 @@ from pathlib import Path
 
 import click
 
+from toolkit.errors import ToolkitError
 from toolkit.runtime import PRECISIONS
+from toolkit.tables import read_table
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
+
+
+def protect_tables(out: Path | None) -> None:
+    """Refuse to write a report over inputs, references or a submission. An earlier report may be replaced."""
+    if out and out.is_file():
+        try:
+            columns = read_table(out).extras
+        except ToolkitError:
+            return
+        if "j" not in columns and out.suffix.lower() != ".txt":  # any text reads as a list of sentences
+            raise ToolkitError(
+                f"That would overwrite {out}, which is a table of sentences. Name another file."
+            )
 
 
 def _split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:

@@ -101,7 +101,10 @@ def run(
 @click.option("--lang", required=True, metavar="CODE", help="The language of the sentences, such as en.")
 def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
     """Rewrite sentences, or the lines of standard input."""
-    sentences = texts or [line.rstrip("\r\n") for line in sys.stdin]
+    try:
+        sentences = texts or [line.rstrip("\r\n") for line in sys.stdin]
+    except UnicodeDecodeError as error:
+        raise ToolkitError(f"Standard input is not {error.encoding} text. Convert it first.") from None
     for rewrite in runner.detox(system, sentences, lang.strip().lower()):
         click.echo(rewrite)
 
@@ -119,6 +122,7 @@ def train(system: System) -> None:
 @click.option(
     "--protocol", default="auto", metavar="NAME|FILE", help="[default: pan25 if it can be had, or quick]"
 )
+@options.file_language
 @options.assignments
 @options.force
 @options.device
@@ -127,6 +131,7 @@ def combine(
     submissions: tuple[Path, ...],
     out: Path | None,
     protocol: str,
+    lang: str | None,
     assignments: tuple[str, ...],
     force: bool,
     device: str,
@@ -134,7 +139,11 @@ def combine(
 ) -> None:
     """Make one submission of several, taking for each row the rewrite with the best expected J."""
     settings = {"protocol": protocol, **parse_settings(assignments)}
-    click.echo(combination.combine(submissions, settings, Runtime(device, precision), out=out, force=force))
+    click.echo(
+        combination.combine(
+            submissions, settings, Runtime(device, precision), lang=lang, out=out, force=force
+        )
+    )
 
 
 @click.command()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from toolkit.cli import options
-from toolkit.console import note, warn
+from toolkit.console import note, printable_lines, warn
 from toolkit.errors import ToolkitError, unknown
 from toolkit.files import write_atomic
-from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results, table_path
+from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results
 from toolkit.runtime import Runtime
 from toolkit.tables import format_table
 
@@ -37,6 +37,9 @@ _protocol = click.option(
 @click.option(
     "--out", type=options.PATH, default=RESULTS, show_default=True, help="Where tables and zips are filed."
 )
+@click.option(
+    "--force", is_flag=True, help="Ignore scores that a folder already holds, as for other people's."
+)
 @options.file_language
 @options.device
 @options.precision
@@ -48,6 +51,7 @@ def score(
     as_json: bool,
     rows: Path | None,
     out: Path,
+    force: bool,
     lang: str | None,
     device: str,
     precision: str,
@@ -59,11 +63,17 @@ def score(
     paths = [found for path in submissions or [out] for found in _expand(path, not submissions, chosen)]
     if rows and len(paths) != 1:
         raise ToolkitError(f"--rows takes one submission, and there are {len(paths)}.")
-    if rows and rows.exists() and any(rows.samefile(p) for p in _inputs(paths, references) if p.exists()):
-        raise ToolkitError(f"--rows would overwrite {rows}, which is being scored. Name another file.")
+    options.protect_tables(rows)
     runtime = Runtime(device, precision)
     outcomes = score_all(
-        paths, split=split, references=references, protocol=protocol, runtime=runtime, lang=lang, results=out
+        paths,
+        split=split,
+        references=references,
+        protocol=protocol,
+        runtime=runtime,
+        lang=lang,
+        results=out,
+        force=force,
     )
     if len(outcomes) == 1 and isinstance(outcomes[0], ToolkitError):
         raise outcomes[0]
@@ -73,7 +83,7 @@ def score(
         click.echo(json.dumps([entry.scores.report() for entry in scored], indent=2))
     for entry in scored:
         if not as_json:
-            click.echo(_summary(entry.scores, entry.folder))
+            click.echo(printable_lines(_summary(entry.scores, entry.folder)))
         if "trained on these rows" in entry.scores.marks:
             warn(
                 f"{entry.scores.name} was trained on some of these rows. For a fair score, use --split holdout."
@@ -84,10 +94,6 @@ def score(
         raise ToolkitError(
             "\n".join([f"{len(failures)} of {len(paths)} submissions were not scored:", *failures])
         )
-
-
-def _inputs(paths: list[Path], references: Path | None) -> list[Path]:
-    return [table_path(path) for path in [*paths, *([references] if references else [])]]
 
 
 def _expand(path: Path, is_default: bool, references_chosen: bool) -> list[Path]:

@@ -11,12 +11,12 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.functional import linear, normalize
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification
 
 from toolkit.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
-from toolkit.models.loading import load_model, loading
+from toolkit.models.loading import load_model, loading, read_tokenizer
 from toolkit.runtime import Runtime
 
 Tokens = tuple[int, ...]
@@ -112,7 +112,7 @@ def _tokenizer_as_saved(folder: Path, name: str | Path, length: int) -> Tokenize
         if (folder / "tokenizer.json").exists():
             tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
         else:
-            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer
+            tokenizer = read_tokenizer(folder, name).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.enable_truncation(length)
     return tokenizer

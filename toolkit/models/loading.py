@@ -59,9 +59,16 @@ def load_model(
 
 
 def load_tokenizer(name: str | Path, runtime: Runtime, **options: Any) -> Any:
-    folder = runtime.checkpoint(name, weights=False)
+    return read_tokenizer(runtime.checkpoint(name, weights=False), name, **options)
+
+
+def read_tokenizer(folder: Path, name: str | Path, **options: Any) -> Any:
     with loading(name):
-        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **options)
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **options)
+        # Without its files, transformers makes up a tokenizer that reads every word as unknown.
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 4:
+            raise ValueError("it has no tokenizer files")
+        return tokenizer
 
 
 def free_memory() -> None:

@@ -1,0 +1,95 @@
+"""Calling a system chunk by chunk, and holding it to its contract."""
+
+import os
+import random
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+
+from toolkit import data
+from toolkit.console import note, progress
+from toolkit.errors import ToolkitError
+from toolkit.files import digest
+from toolkit.identity import written_files
+from toolkit.journal import Chunk, Journal
+from toolkit.system import Fallback, System
+from toolkit.task import Row
+from toolkit.validation import voids
+
+
+def complete(system: System, rows: Sequence[Row], journal: Journal) -> None:
+    """Compute the rows that the journal lacks."""
+    runtime = system.runtime
+    done = sum(len(chunk.outputs) for chunk in journal.chunks)
+    if done:
+        note(f"Resuming after {done:,} of {len(rows):,} rows.")
+        last = journal.chunks[-1]
+        runtime.models.update(last.models)
+        runtime.tokenizers.update(last.tokenizers)
+        data.loaded.update(last.datasets)
+    with progress(system.origin.name, len(rows), done) as advance:
+        while done < len(rows):
+            started = time.perf_counter()
+            try:
+                outputs = dict(enumerate(submit(system, rows[done : done + system.chunk_size]), done))
+            except ToolkitError as error:
+                kept = f"\nThe first {done:,} rows are kept: the same command resumes." if done else ""
+                raise ToolkitError(f"{error}{kept}") from error
+            reasons = {index: text.reason for index, text in outputs.items() if isinstance(text, Fallback)}
+            journal.identity |= written_files(system, journal.identity)
+            chunk = Chunk(
+                identity=journal.identity,
+                outputs={index: None if index in reasons else text for index, text in outputs.items()},
+                reasons=reasons,
+                models=runtime.models,
+                tokenizers=runtime.tokenizers,
+                datasets=data.loaded,
+                device=runtime.device_used(),
+                precision=runtime.precision_chosen() if runtime.models else "fp32",
+                seconds=time.perf_counter() - started,
+            )
+            journal.append(chunk)
+            done += len(outputs)
+            advance(len(outputs))
+
+
+def submit(system: System, rows: Sequence[Row]) -> list[str]:
+    """One call of the system. An output that would void the file becomes a Fallback."""
+    name = system.origin.name
+    _seed(int(digest([system.runtime.seed, rows[0]])[:8], 16))
+    try:
+        returned = system.submit(list(rows))
+        outputs: list[object] = [returned] if isinstance(returned, str | None) else list(returned)
+    except ToolkitError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename.startswith(f"{system.origin.folder}{os.sep}")]
+        frame = (own or frames)[-1]
+        raise ToolkitError(
+            f"{name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). "
+            "TOOLKIT_DEBUG=1 shows the whole stack."
+        ) from error
+    if len(outputs) != len(rows):
+        raise ToolkitError(
+            f"{name} returned {len(outputs)} outputs for {len(rows)} rows. It must return one each."
+        )
+    checked = []
+    for output in outputs:
+        if output is None or (isinstance(output, float) and output != output):  # NaN is how pandas says None
+            output = ""
+        if not isinstance(output, str):
+            raise ToolkitError(f"{name} returned a {type(output).__name__} for a row. It must return text.")
+        reason = None if isinstance(output, Fallback) else voids(output)
+        checked.append(Fallback(reason) if reason else output)
+    return checked
+
+
+def _seed(seed: int) -> None:
+    """Seed the global generators that a system has imported, so that a resumed run draws as a whole one does."""
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
