@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 from transformers import AutoConfig
 
 from toolkit.console import note
@@ -158,11 +159,14 @@ def _prepack(model: Any) -> None:
     if sum(layer.weight.nbytes for layer in layers) < 3 * _GB:
         for layer in layers:
             packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 64)
-            layer.forward = partial(_packed_linear, packed, layer.bias)
+            layer.forward = partial(_packed_linear, layer.weight, packed, layer.bias)
 
 
-def _packed_linear(weight: torch.Tensor, bias: torch.Tensor | None, states: torch.Tensor) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(states, weight, bias, "none", [], "")
+def _packed_linear(weight: Tensor, packed: Tensor, bias: Tensor | None, states: Tensor) -> Tensor:
+    # With many rows, the usual product is the faster one, unless its weights are as large as a vocabulary.
+    if states.numel() >= 128 * weight.shape[1] and len(weight) < 16384:
+        return torch.nn.functional.linear(states, weight, bias)
+    return torch.ops.mkldnn._linear_pointwise.default(states, packed, bias, "none", [], "")
 
 
 def _seed(*parts: object) -> int:

@@ -58,7 +58,9 @@ class Scorer:
         found = []
         for chunk, logits in self._logits(prefixes):
             # In beam search, transformers penalises log-probabilities. Elsewhere it penalises logits.
-            scores = self._penalise(logits.log_softmax(-1), chunk)
+            scores = self._penalise(
+                torch.log_softmax(logits, -1, out=logits if logits.is_cpu else None), chunk
+            )
             found.append(top(scores.log_softmax(-1) if self.rules.renormalise else scores, count))
         return _fetch(found)
 

@@ -5,6 +5,7 @@ and a node attends to the pool through a mask that shows only its ancestors. Swa
 moves nothing, all of an input's nodes share its cross-attention, and a draft is just a longer branch.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -20,18 +21,31 @@ MODEL_TYPES = ("t5", "mt5")
 
 
 class _Grid:
-    """Linear layers see a flat list of tokens. Attention sees them padded, one row for each input."""
+    """Linear layers see a flat list of tokens. Attention sees them by input, head and column."""
 
-    def __init__(self, cells: Tensor, rows: int, width: int, heads: int) -> None:
-        self.cells, self.rows, self.width, self.heads = cells, rows, width, heads
+    def __init__(self, rows: Tensor, columns: Tensor, height: int, width: int, heads: int) -> None:
+        self.shape = (height, heads, width, -1)
+        self.cells = _cells(rows, columns, width, heads)
+        # Empty cells repeat the first token. They are masked as keys, and dropped as queries.
+        self.sources = rows.new_zeros(height * heads * width)
+        self.sources[self.cells] = torch.arange(len(self.cells), device=rows.device)
 
     def pad(self, flat: Tensor) -> Tensor:
-        padded = flat.new_zeros(self.rows * self.width, flat.shape[1]).index_copy_(0, self.cells, flat)
-        return padded.view(self.rows, self.width, self.heads, -1).transpose(1, 2)
+        return flat.reshape(len(self.cells), -1).index_select(0, self.sources).view(self.shape)
 
     def attend(self, layer: Any, states: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        mixed = F.scaled_dot_product_attention(self.pad(layer.q(states)), keys, values, bias, scale=1.0)
-        return layer.o(mixed.transpose(1, 2).reshape(self.rows * self.width, -1).index_select(0, self.cells))
+        queries = self.pad(layer.q(states))
+        if queries.is_cpu:  # where the fused kernel is the slower one, for so few queries
+            mixed = (queries @ keys.mT).add_(bias).softmax(-1) @ values
+        else:
+            mixed = F.scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
+        return layer.o(mixed.flatten(0, 2).index_select(0, self.cells).view(len(states), -1))
+
+
+def _cells(rows: Tensor, columns: Tensor, width: int, heads: int) -> Tensor:
+    """The place of each head of each token, in a tensor of inputs by heads by columns."""
+    lines = rows[:, None] * heads + torch.arange(heads, device=rows.device)
+    return (lines * width + columns[:, None]).flatten()
 
 
 class T5Decoder:
@@ -52,7 +66,7 @@ class T5Decoder:
         self.row_of = {source: source for source in range(len(inputs))}
         self.used = [0] * len(inputs)  # the slots taken in each row of the pools
         self.paths: dict[Prefix, tuple[int, ...]] = {}  # the slots of a node and its ancestors, nearest first
-        shape = (len(inputs), 0, self.heads, model.config.d_kv)
+        shape = (len(inputs), self.heads, 0, model.config.d_kv)
         self.pools = [(memory.new_zeros(shape), memory.new_zeros(shape)) for _ in self.blocks]
         self.by_distance = memory.new_zeros(self.heads, 0)
 
@@ -60,15 +74,13 @@ class T5Decoder:
         """The inputs' grid, and the bias that hides its padding."""
         width = _aligned(max(map(len, inputs)), self.device)
         present = np.arange(width) < np.array([len(ids) for ids in inputs])[:, None]
-        grid = _Grid(self._tensor(np.flatnonzero(present)), len(inputs), width, self.heads)
+        grid = _Grid(*self._tensor(np.nonzero(present)).unbind(), len(inputs), width, self.heads)
         return grid, (~self._tensor(present)[:, None, None]).to(self.model.dtype) * self.masked
 
     def _encode(self, inputs: Sequence[Sequence[int]]) -> Tensor:
         encoder, (grid, padding) = self.model.encoder, self._lay_out(inputs)
-        bias = (
-            encoder.block[0].layer[0].SelfAttention.compute_bias(grid.width, grid.width).contiguous()
-            + padding
-        )
+        width = padding.shape[-1]
+        bias = encoder.block[0].layer[0].SelfAttention.compute_bias(width, width).contiguous() + padding
         states = encoder.embed_tokens(self._tensor([token for ids in inputs for token in ids]))
         for own, feed in (block.layer for block in encoder.block):
             layer, normed = own.SelfAttention, _norm(own.layer_norm, states)
@@ -78,7 +90,7 @@ class T5Decoder:
 
     def step(self, prefixes: Sequence[Prefix]) -> Tensor:
         self._make_room(prefixes)
-        capacity, paths = self.pools[0][0].shape[1], self.paths
+        capacity, paths = self.pools[0][0].shape[2], self.paths
         before, nodes = list(self.used), []
         for prefix in prefixes:
             row = self.row_of[prefix[0]]
@@ -94,16 +106,16 @@ class T5Decoder:
         longest = max(map(len, nodes))
         table = self._tensor([node + (span,) * (longest - len(node)) for node in nodes])
         tokens, rows, slots, columns = table[:, :4].T
-        grid = _Grid(rows * width + columns, len(self.used), width, self.heads)
-        bias, cells = self._tree_bias(grid, table[:, 4:], span), rows * capacity + slots
+        grid = _Grid(rows, columns, len(self.used), width, self.heads)
+        bias, cells = self._tree_bias(grid, table[:, 4:], span), _cells(rows, slots, capacity, self.heads)
 
         decoder = self.model.decoder
         states = decoder.embed_tokens(tokens)
         for (own, cross, feed), pool, memory in zip(self.blocks, self.pools, self.memories, strict=True):
             layer, normed = own.SelfAttention, _norm(own.layer_norm, states)
             for store, project in zip(pool, (layer.k, layer.v), strict=True):
-                store.view(-1, layer.inner_dim).index_copy_(0, cells, project(normed))
-            keys, values = (store[:, :span].transpose(1, 2) for store in pool)
+                store.flatten(0, 2).index_copy_(0, cells, project(normed).view(len(cells), -1))
+            keys, values = (store[:, :, :span] for store in pool)
             states += grid.attend(layer, normed, keys, values, bias)
             states += grid.attend(
                 cross.EncDecAttention, _norm(cross.layer_norm, states), *memory, self.padding
@@ -126,13 +138,13 @@ class T5Decoder:
         bias.scatter_(
             2, paths[:, None].expand(-1, self.heads, -1), self.by_distance[:, :depth].expand(nodes, -1, -1)
         )
-        return grid.pad(bias[:, :, :span].flatten(1))
+        return grid.pad(bias[:, :, :span])
 
     def _make_room(self, prefixes: Sequence[Prefix]) -> None:
         """When a pool is full or many inputs are finished, keep only the nodes that are still ancestors."""
-        wanted, capacity = Counter(prefix[0] for prefix in prefixes), self.pools[0][0].shape[1]
+        wanted, capacity = Counter(prefix[0] for prefix in prefixes), self.pools[0][0].shape[2]
         fits = all(self.used[self.row_of[source]] + count <= capacity for source, count in wanted.items())
-        if fits and 2 * len(wanted) > len(self.used):
+        if fits and 3 * len(wanted) > 2 * len(self.used):
             return
         parents = {prefix[:-1] for prefix in prefixes} & self.paths.keys()
         moves: dict[int, dict[int, int]] = {source: {} for source in wanted}
@@ -141,16 +153,19 @@ class T5Decoder:
             self.paths[parent] = tuple(moved.setdefault(slot, len(moved)) for slot in self.paths[parent])
         self.used = [len(moved) for moved in moves.values()]
         rows = [self.row_of[source] for source in wanted]
-        old = [
-            row * capacity + slot for row, moved in zip(rows, moves.values(), strict=True) for slot in moved
+        grown = _aligned(max(self.used) + max(16, 6 * max(wanted.values())), self.device)
+        table = [
+            (rows[row], old, row, new)
+            for row, moved in enumerate(moves.values())
+            for old, new in moved.items()
         ]
-        capacity = _aligned(max(self.used) + max(24, 6 * max(wanted.values())), self.device)
-        new = [row * capacity + slot for row, count in enumerate(self.used) for slot in range(count)]
-        sources, targets = self._tensor(np.array([old, new], dtype=np.int64))
+        old_rows, old_slots, new_rows, new_slots = self._tensor(np.array(table, np.int64).reshape(-1, 4)).T
+        sources = _cells(old_rows, old_slots, capacity, self.heads)
+        targets = _cells(new_rows, new_slots, grown, self.heads)
 
         def rebuilt(store: Tensor) -> Tensor:
-            fresh = store.new_zeros(len(rows), capacity, *store.shape[2:])
-            fresh.flatten(0, 1).index_copy_(0, targets, store.flatten(0, 1).index_select(0, sources))
+            fresh = store.new_zeros(len(rows), self.heads, grown, store.shape[3])
+            fresh.flatten(0, 2).index_copy_(0, targets, store.flatten(0, 2).index_select(0, sources))
             return fresh
 
         kept = self._tensor(rows) if rows != list(range(len(self.row_of))) else slice(None)
@@ -164,7 +179,7 @@ class T5Decoder:
     def _feed_forward(self, feed: Any, states: Tensor) -> Tensor:
         dense, normed, config = feed.DenseReluDense, _norm(feed.layer_norm, states), self.model.config
         inner = dense.wi_0(normed) if config.is_gated_act else dense.wi(normed)
-        inner = F.gelu(inner, approximate="tanh") if config.dense_act_fn == "gelu_new" else dense.act(inner)
+        inner = _gelu(inner) if config.dense_act_fn == "gelu_new" else dense.act(inner)
         return dense.wo(inner.mul_(dense.wi_1(normed)) if config.is_gated_act else inner)
 
     def _tensor(self, values: Any) -> Tensor:
@@ -172,7 +187,21 @@ class T5Decoder:
 
 
 def _norm(layer: Any, states: Tensor) -> Tensor:
+    if states.is_cpu and states.dtype == torch.float32:  # where rms_norm is not fused, and copies more
+        squares = torch.linalg.vector_norm(states, dim=-1, keepdim=True).square_()
+        return (states * squares.div_(states.shape[1]).add_(layer.variance_epsilon).rsqrt_()).mul_(
+            layer.weight
+        )
     return F.rms_norm(states, states.shape[-1:], layer.weight, layer.variance_epsilon)
+
+
+def _gelu(states: Tensor) -> Tensor:
+    if not states.is_cpu or states.dtype != torch.float32:
+        return F.gelu(states, approximate="tanh")
+    # The same function, as 1 + tanh(x) = 2 sigmoid(2x). PyTorch's tanh is slow on a CPU.
+    scale = (8 / math.pi) ** 0.5
+    gate = torch.addcmul(states.new_tensor(scale), states, states, value=0.044715 * scale)
+    return gate.mul_(states).sigmoid_().mul_(states)
 
 
 def _aligned(size: int, device: torch.device) -> int:

@@ -10,7 +10,7 @@ To tag a span as toxic, put `OPEN` and `CLOSE` around it. The model reads `<toxi
 
 from collections.abc import Callable
 from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import regex
@@ -53,6 +53,7 @@ class Codec:
         self.tokenizer = tokenizer
         self._controls = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
         self._readable = cache(self._is_readable)
+        self._hide = lru_cache(4096)(self._find_hidden)  # each candidate of a text asks again
         self._brackets = "<>" if self._readable("<") and self._readable(">") else "[]"
         names = [regex.escape(token[1:-1]) for token in tokenizer.all_special_tokens if token[0] == "<"]
         names += [r"extra_id_\d+", "0x[0-9A-F]{2}"]
@@ -111,7 +112,7 @@ class Codec:
         known = self.tokenizer.unk_token_id not in ids and self._controls.isdisjoint(ids)
         return known and (not joiners or joiners <= set(self.tokenizer.decode(ids)))
 
-    def _hide(self, text: str) -> tuple[str, list[str]]:
+    def _find_hidden(self, text: str) -> tuple[str, list[str]]:
         """The text with one mark for each run that the model cannot be shown, and those runs."""
         shown: list[str] = []
         runs: list[str] = []
