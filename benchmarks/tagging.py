@@ -7,9 +7,10 @@ from toolkit.lexicon import Lexicon, load_lexicon
 from toolkit.splits import load_split
 
 rows = load_split("test").rows
-start = time.perf_counter()
+start = time.process_time()
 terms = load_lexicon()
 lexicon = Lexicon(terms)
 tagged = sum(tag(row, lexicon) != row.text for row in rows)
-seconds = time.perf_counter() - start
-print(f"{sum(map(len, terms.values())):,} terms, {len(rows):,} rows, {tagged:,} with tags: {seconds:.2f} s")
+seconds = time.process_time() - start
+print(f"{sum(map(len, terms.values())):,} terms, {len(rows):,} rows, {tagged:,} with tags")
+print(f"{seconds:.2f} s of processor time, on one thread")
