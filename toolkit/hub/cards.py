@@ -118,7 +118,8 @@ def _closing(results: str, licence: str) -> list[str]:
 
 
 def _card(metadata: dict[str, Any], *blocks: str) -> bytes:
-    header = CardData(**{"tags": _TAGS} | metadata).to_yaml()
+    metadata = {"tags": _TAGS, **metadata}
+    header = CardData(**metadata).to_yaml()
     return (
         "\n\n".join([f"---\n{header}\n---", *(block.strip() for block in blocks if block)]).encode() + b"\n"
     )
