@@ -17,7 +17,7 @@ from toolkit import LANGUAGES, Settings
 from toolkit.errors import unknown
 from toolkit.files import digest
 from toolkit.generation.settings import Decoding
-from toolkit.training.settings import Names
+from toolkit.training.settings import Names, Share, Training
 
 _SENT_TO_ENDPOINTS = {"max_new_tokens", "samples", "temperature", "top_p"}
 
@@ -42,6 +42,12 @@ class LLMSettings(Settings):
     timeout: PositiveFloat
     cache: bool
     extra_body: dict[str, Any]
+
+    trained: str
+    use_trained: bool
+    max_pairs: NonNegativeInt
+    validation: Share
+    training: Training
 
     @field_validator("instructions")
     @classmethod

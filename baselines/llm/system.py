@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from toolkit import Fallback, Provenance, Row, System
 from toolkit.lexicon import Lexicon, load_lexicon
 from toolkit.task import LANGUAGE_NAMES, Pair
+from toolkit.training import record
 
 from .replies import CUT_OFF, rewrite_in
 from .settings import LLMSettings
@@ -23,14 +24,17 @@ class LLM(System):
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         endpoint = self.endpoint  # a missing key shows before any model loads
-        shown = self.examples.choose(rows) if self.examples else [[] for _ in rows]
-        prompts = [self.prompt(row, pairs) for row, pairs in zip(rows, shown, strict=True)]
+        prompts = self.prompts(rows)
         if endpoint:
             replies = endpoint.complete(prompts)
         else:
             found = self.chat.complete(prompts, self.settings.decoding)
             replies = [Fallback(CUT_OFF) if best.cut_off else best.text for best, *_ in found]
         return [rewrite_in(reply, row.text) for reply, row in zip(replies, rows, strict=True)]
+
+    def prompts(self, rows: Sequence[Row]) -> "list[Messages]":
+        shown = self.examples.choose(rows) if self.examples else [[] for _ in rows]
+        return [self.prompt(row, pairs) for row, pairs in zip(rows, shown, strict=True)]
 
     def prompt(self, row: Row, pairs: Sequence[Pair]) -> "Messages":
         """The pairs as earlier turns. The instruction opens the first, since Gemma has no system turn."""
@@ -48,10 +52,26 @@ class LLM(System):
         terms = dict.fromkeys(text[start:end] for start, end in self.lexicon.find(text, lang))
         return (f"Words that may be rude: {', '.join(terms)}\n" if terms else "") + f"Text: {text}"
 
+    def train(self) -> None:
+        from .training import tune
+
+        tune(self, self.prompts)
+
     def provenance(self) -> Provenance:
-        # `has_seen` stays false: nothing is fitted, and a row's own pair never reaches its prompt.
-        records = self.examples.records if self.examples else []
-        return Provenance(trained_on=[record.model_dump() | {"use": "prompt examples"} for record in records])
+        shown = self.examples.records if self.examples else []
+        tuned_on = record.trained_on([self.tuned.record] if self.tuned else [])
+        return Provenance(
+            trained_on=[data.model_dump() | {"use": "prompt examples"} for data in shown] + tuned_on
+        )
+
+    def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
+        # Retrieval alone does not count: a row's own pair never reaches its prompt.
+        return record.seen_by([self.tuned.record] if self.tuned else [], rows)
+
+    @cached_property
+    def tuned(self) -> record.Trained | None:
+        local = self.settings.use_trained and not self.settings.endpoint
+        return record.trained_model(self, "chat", "model") if local else None
 
     @property
     def chunk_size(self) -> int:
@@ -83,4 +103,7 @@ class LLM(System):
     def chat(self) -> "Chat":
         from toolkit.generation.chat import Chat
 
-        return Chat(self.settings.model, self.runtime)
+        if not self.tuned:
+            return Chat(self.settings.model, self.runtime)
+        folder, model = self.tuned
+        return Chat(model.backbone(folder), self.runtime, folder if model.adapter else None)
