@@ -35,8 +35,8 @@ def model_card(repo_id: str, system: SystemRecord, files: Files, results: str, l
         f"A system for {_TASK}, trained with textdetox-toolkit. Languages: {_names(system.languages)}.",
         "## Models",
         "\n".join(
-            f"- {_code(part)}: {'a LoRA adapter for' if model.adapter else 'tuned from'} {_code(model.base)} "
-            f"(revision {_code(model.base_revision)}), on {model.examples.get('train', 0):,} examples"
+            f"- {_code(part)}: {'a LoRA adapter for' if model.adapter else 'trained from'} {_code(model.base)} "
+            f"(revision {_code(model.base_revision)}), on {next(iter(model.examples.values()), 0):,} examples"
             for part, model in models.items()
         ),
         "## Training data",
@@ -47,9 +47,7 @@ def model_card(repo_id: str, system: SystemRecord, files: Files, results: str, l
         ),
         "## Usage",
         f"```sh\ntoolkit pull {repo_id}  # prints the folder, and the command that runs it\n```",
-        "Each model also loads without the toolkit. The prompt that it expects is under `usage` in its "
-        "`training.json`.",
-        f"```python\n{_loading_code(repo_id, system, files)}\n```",
+        _plain_usage(repo_id, system, files),
         *_closing(results, licence),
     )
 
@@ -92,9 +90,11 @@ def leaderboard_card(results: str, licence: str) -> bytes:
     )
 
 
-def _loading_code(repo_id: str, system: SystemRecord, files: Files) -> str:
+def _plain_usage(repo_id: str, system: SystemRecord, files: Files) -> str:
     part, model = next(iter(system.models.items()))
-    config = files.get(f"{part}/{'adapter_' * model.adapter}config.json", b"{}")
+    config = files.get(f"{part}/{'adapter_' * model.adapter}config.json")
+    if config is None:
+        return ""
     fields = json.loads(config.read_bytes() if isinstance(config, Path) else config)
     where = f"{repo_id!r}, subfolder={part!r}"
     if model.adapter:
@@ -106,9 +106,10 @@ def _loading_code(repo_id: str, system: SystemRecord, files: Files) -> str:
         kind = (fields.get("architectures") or ["AutoModel"])[0]
         load = f"{kind}.from_pretrained({where})"
     return (
-        "from peft import PeftModel\n" * model.adapter
+        "Each model also loads without the toolkit. Its prompt is under `usage` in its `training.json`.\n\n```python\n"
+        + "from peft import PeftModel\n" * model.adapter
         + f"from transformers import AutoTokenizer, {kind}\n\n"
-        + f"tokenizer = AutoTokenizer.from_pretrained({where})\nmodel = {load}"
+        + f"tokenizer = AutoTokenizer.from_pretrained({where})\nmodel = {load}\n```"
     )
 
 

@@ -13,16 +13,19 @@ from toolkit.files import Stored, file_digest, text_digest
 from toolkit.privacy import public
 from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest
 from toolkit.tables import format_table, read_table
+from toolkit.task import LANGUAGES
 from toolkit.training.record import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, ModelSummary, SystemRecord
 
 Files = dict[str, Path | bytes]  # by their names in the repository
 
 _FOLDER = re.compile(r"\w[\w.-]*")
+# A network's weights, or for a model that is no network, a table for each language.
+_WEIGHTS = rf"(?:adapter_)?model(?:-\d+-of-\d+)?\.safetensors|(?:{'|'.join(LANGUAGES)})\.json"
 # No code and no pickles. Names are spelt out, since "*token*" would also take a file that holds one.
 _MODEL_FILE = re.compile(
     r"(?:(?:generation_|adapter_|tokenizer_)?config|tokenizer|special_tokens_map|added_tokens|(?:target_)?vocab"
     r"|model\.safetensors\.index|training)\.json|(?:vocab|merges)\.txt|chat_template\.jinja|[\w.]+\.(?:model|spm)"
-    r"|(?:adapter_)?model(?:-\d+-of-\d+)?\.safetensors"
+    f"|{_WEIGHTS}"
 )
 _LEXICON = re.compile(r"lexicon-[0-9a-f]{16}\.tsv")
 _RESULT_FILE = re.compile(rf"{SUBMISSION}|{MANIFEST}|{SCORES}/[\w-]+-[0-9a-f]{{8}}\.(?:json|tsv)")
@@ -70,7 +73,7 @@ def model_files(folder: Path) -> tuple[SystemRecord, Files]:
                 f"The model {part} is incomplete, or not the one that {SYSTEM_RECORD} lists. {_REDO}"
             )
         for own in filter(None, (part, record.base_copy)):
-            if not any(name.startswith(f"{own}/") and name.endswith(".safetensors") for name in files):
+            if not any(re.fullmatch(f"{re.escape(own)}/(?:{_WEIGHTS})", name) for name in files):
                 raise ToolkitError(
                     f"{own} has no safetensors weights, and others can hold code. "
                     "Its owner must save the base as safetensors, and train again."

@@ -12,6 +12,7 @@ from tests.systems.test_lg_classifier import tiny_distilbert
 from tests.tiny import tiny_mt5
 from toolkit import load_system, read_table, runner
 from toolkit.checkpoints import resolve
+from toolkit.training.record import ModelRecord, ModelSummary, SystemRecord
 
 REPO = "model", "me/lg"
 PROMPT = "/fix this/that <toxic>: "
@@ -141,3 +142,22 @@ def test_a_model_that_is_not_whole_travels_neither_way(toolkit, hub, trained, ho
     weights = next(shutil.copytree(trained, Path("old")).glob("base-*/model.safetensors"))
     weights.rename(weights.with_name("pytorch_model.bin"))
     assert "safetensors" in toolkit("push", "old", "me/lg", fails=True).stderr
+
+
+def test_a_model_of_tables_travels_too(toolkit, hub):
+    Path("mine/edits").mkdir(parents=True)
+    Path("mine/edits/en.json").write_text("{}")
+    fields = {"identity": "1", "base": "none", "base_revision": "1", "settings": {}, "seed": 0, "data": []}
+    fields |= {"examples": {"pairs": 1}, "files": {"en.json": 2}}
+    ModelRecord(**fields).write(Path("mine/edits/training.json"))
+    SystemRecord(
+        system="../mine",
+        recipe="paper",
+        languages=["en"],
+        models={"edits": ModelSummary(**fields)},
+        results={},
+    ).write(Path("mine/trained.json"))
+    toolkit("push", "mine", "me/lg")
+    assert b"transformers" not in hub.repos[REPO].files["README.md"]
+    folder = Path(toolkit("pull", "me/lg").stdout.strip())
+    assert folder.resolve().parents[1].name == "trained" and (folder / "edits/en.json").read_text() == "{}"
