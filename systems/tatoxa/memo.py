@@ -15,8 +15,10 @@ class Memo:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.known: dict[str, Any] = {}
-        for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(ValueError, KeyError):  # cut off by a kill
+        lines = path.read_bytes().split(b"\n") if path.exists() else [b""]
+        self.cut_off = bool(lines[-1])  # by a kill
+        for line in lines:
+            with suppress(ValueError, KeyError):
                 entry = json.loads(line)
                 if entry["format"] == FORMAT:
                     self.known[repr(entry["input"])] = entry["answer"]
@@ -31,12 +33,12 @@ class Memo:
         return [self.known[repr(item)] for item in inputs]
 
     def add(self, inputs: Sequence[Any], answers: Sequence[Any]) -> None:
-        lines = [""]  # a new line first, in case the last one was cut off
+        lines, self.cut_off = ["\n"] * self.cut_off, False
         for item, answer in zip(inputs, answers, strict=True):
             if self.known.get(repr(item)) != answer:
                 self.known[repr(item)] = answer
                 entry = {"format": FORMAT, "input": item, "answer": answer}
-                lines.append(json.dumps(entry, ensure_ascii=False))
+                lines.append(json.dumps(entry, ensure_ascii=False) + "\n")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab") as file:
-            file.write("\n".join(lines).encode(errors="backslashreplace"))
+            file.write("".join(lines).encode(errors="backslashreplace"))

@@ -147,6 +147,7 @@ def test_one_greedy_output_consults_no_ranker(cache, run, monkeypatch):
 def test_what_is_not_trained_says_what_to_run(toolkit, cache, run):
     refusal = toolkit("detox", "tatoxa", "x", "--lang", "he", "--set", "target=he", fails=True).stderr
     assert "toolkit train systems/tatoxa --recipe paper --set target=he" in refusal
+    assert "toolkit train" in toolkit("run", "tatoxa", "--recipe", "small", fails=True).stderr
     assert "belong to mt5" in run("model=other/model", fails=True).stderr
     assert "has 3 adapters" in run("adapters=4", fails=True).stderr
     assert "no adapters for he" in run(f"trained={cache}", "target=he", fails=True).stderr
