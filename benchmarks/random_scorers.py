@@ -69,7 +69,7 @@ def build(folder: Path, *, real_size: bool, seed: int = 0) -> Path:
 
 def _with_deberta_specials(path: Path) -> bytes:
     """XLM-R's vocabulary stands in for mDeBERTa's: both have 250,000 pieces for 100 languages."""
-    model = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())
+    model = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())  # type: ignore[attr-defined]
     for piece, name in zip(model.pieces, ("[PAD]", "[CLS]", "[SEP]", "[UNK]"), strict=False):
         piece.piece, piece.type = name, piece.UNKNOWN if name == "[UNK]" else piece.CONTROL
     model.trainer_spec.unk_id, model.trainer_spec.unk_piece = 3, "[UNK]"

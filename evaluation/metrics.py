@@ -125,7 +125,7 @@ class Metrics:
         outputs, references = np.split(self._verdicts(rows), 2)
         # The input matters only where the output falls short of the reference.
         short = np.flatnonzero(~_at_least(outputs, references))
-        inputs = self._verdicts([Row(triples[index].input, triples[index].lang) for index in short])
+        inputs = self._verdicts([Row(triples[index].input, triples[index].lang) for index in short.tolist()])
         sta = np.ones(len(triples))
         sta[short] = (outputs["p"][short] + _at_least(outputs[short], inputs)) / 2
         return sta

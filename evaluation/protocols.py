@@ -1,7 +1,7 @@
 """Each year's scoring rules as a named preset, and protocol files that vary one."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -96,7 +96,7 @@ def load_protocol(name: str | Path) -> Protocol:
         if isinstance(part, dict):
             beside = {key: path.parent.absolute() / str(value) for key, value in part.items()}
             part.update({key: str(folder) for key, folder in beside.items() if folder.is_dir()})
-    base = PROTOCOLS[parent].model_dump() | {
+    base: dict[str, Any] = PROTOCOLS[parent].model_dump() | {
         "name": path.stem,
         "description": f"{parent}, with other models.",
     }

@@ -135,13 +135,18 @@ class Network(nn.Module):
     def __init__(self, config: Any, weights: dict[str, Tensor]) -> None:
         super().__init__()
         fits = all(getattr(config, key, None) == value for key, value in _ARCHITECTURE.items())
-        if not fits or set(config.pos_att_type) != {"c2p", "p2c"} or getattr(config, "conv_kernel_size", 0):
+        if (
+            not fits
+            or set(config.pos_att_type) != {"c2p", "p2c"}
+            or getattr(config, "conv_kernel_size", None)
+        ):
             raise ValueError("its encoder is not configured like microsoft/mdeberta-v3-base")
         if not {"estimator.ff.0.weight", "estimator.ff.3.weight"} <= weights.keys():
             raise ValueError("it has no xCOMET estimator")
         wide, narrow = len(weights["estimator.ff.0.weight"]), len(weights["estimator.ff.3.weight"])
         with torch.device("meta"):
-            self.encoder: Any = nn.ModuleDict({"model": DebertaV2Model(config)})
+            encoder = DebertaV2Model(config)
+            self.encoder: Any = nn.ModuleDict({"model": encoder})
             self.layerwise_attention: Any = nn.Module()
             self.layerwise_attention.gamma = nn.Parameter(torch.empty(1))
             self.layerwise_attention.scalar_parameters = nn.ParameterList(
@@ -154,7 +159,7 @@ class Network(nn.Module):
             )
             self.estimator: Any = nn.ModuleDict({"ff": head})
             self.hidden2tag = nn.Linear(config.hidden_size, len(_SEVERITIES))
-        del self.encoder.model.embeddings.position_ids
+        del encoder.embeddings.position_ids
         self.load_state_dict(weights, strict=True, assign=True)
         self.scale = (3 * config.hidden_size / config.num_attention_heads) ** -0.5
 

@@ -9,7 +9,9 @@ import ahocorasick
 import regex
 
 from toolkit import data
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, unknown
+from toolkit.table_grid import language_code
+from toolkit.task import LANGUAGES
 
 # Marks that writers may leave out (Arabic and Hebrew vowels, tatweel), invisible joiners, emoji variants.
 _OPTIONAL = regex.compile(
@@ -37,7 +39,9 @@ def load_lexicon(file: str | None = None) -> dict[str, list[str]]:
             case [""]:
                 continue
             case [lang, term]:
-                terms.setdefault(lang, []).append(term)
+                if not (code := language_code(lang)):
+                    raise unknown(f"language in {file}, line {number}:", lang, LANGUAGES)
+                terms.setdefault(code, []).append(term)
             case _:
                 raise ToolkitError(f"{file}, line {number}: write a language, one tab and a term.")
     return terms

@@ -3,18 +3,18 @@
 import re
 from typing import Any
 
-_PATH = re.compile(r"""(?<![^\s=|,;("'\[])(?:file:)?(?:~|\.\.?|[A-Za-z]:)?[/\\][^|,;="'\n]*[/\\]""")
+_PATH = re.compile(r"""(?<![^\s=|,;("'\[])(?:file:)?(?:~|\.\.?|[A-Za-z]:)?[/\\](?!\s)[^|,;="'\n]*[/\\]""")
 _WHOLE_PATH = re.compile(
     r"^(?:~|\.\.?|[A-Za-z]:)?[/\\](?:.*[/\\](?=.))?"
     # A relative path, where it cannot be a Hub id.
-    r"|^[\w.-]+[/\\](?:(?:[\w .-]+[/\\])+(?=[\w.-]+$)|(?=[\w.-]+\.(?:tsv|csv|txt|jsonl?|toml|zip|parquet)$))"
+    r"|^[\w.-]+[/\\](?:(?:[\w ().-]+[/\\])+(?=[\w ().-]+$)|(?=[\w ().-]+\.(?:tsv|csv|txt|jsonl?|toml|zip|parquet)$))"
 )
 _PRIVATE = re.compile(
-    r"(?:^|[_-])(?:(?:api)?key|token|secret|password|auth|headers|url|endpoint)$", re.IGNORECASE
+    r"(?:^|[_-]|(?<=[a-z])(?=[A-Z]))(?i:(?:api)?key|token|secret|password|auth(?:orization)?|headers|url|endpoint)$"
 )
 # Hub tokens, API keys, and the credentials in an address.
 _SECRET = re.compile(
-    r"\b(?:hf_[A-Za-z\d]{16,}|sk-(?=[\w-]*[A-Za-z\d]{16})[\w-]+)|(?<=://)[^\s/@]+@|\?\w+=\S+"
+    r"\b(?:hf_[A-Za-z\d]{16,}|sk-(?=[\w-]*[A-Za-z\d]{16})[\w-]+)|(?<=://)[^\s/@]+@|\?\w+=\S+|\bBearer \S+"
 )
 
 

@@ -19,6 +19,7 @@ from toolkit.splits import DEFAULT_SPLIT, load_split
 from toolkit.system import Fallback, Provenance, System
 from toolkit.tables import Table, format_table, read_table
 from toolkit.task import LANGUAGES, Row
+from toolkit.training import record
 
 
 def run(
@@ -72,6 +73,12 @@ def run(
         outputs = {index: text for chunk in chunks for index, text in chunk.outputs.items()}
         texts = [outputs[index] or row.text for index, row in enumerate(inputs.rows)]
         table = format_table(Table(inputs.source, inputs.rows, texts, inputs.extras))
+        # Any system may be given a model that was trained here, without knowing of it.
+        trained = record.local_records(chunks[-1].models)
+        provenance.trained_on += [
+            entry for entry in record.trained_on(trained) if entry not in provenance.trained_on
+        ]
+        seen = zip(system.has_seen(inputs.rows), record.seen_by(trained, inputs.rows), strict=True)
         manifest = Manifest(
             name=f"{name}-untuned" if provenance.untuned and "untuned" not in name else name,
             submission=text_digest(table),
@@ -92,7 +99,7 @@ def run(
             seconds=round(sum(chunk.seconds for chunk in chunks), 2),
             fallbacks=_fallbacks(chunks),
             provenance=provenance,
-            seen_rows=_ranges(system.has_seen(inputs.rows)),
+            seen_rows=_ranges(list(map(any, seen))),
             identity=journal.identity,
         )
         save_result(folder, manifest, table)

@@ -22,6 +22,7 @@ class Runtime:
     # Name to revision, for the manifest and for deciding whether a run may resume.
     models: dict[str, str] = field(default_factory=dict)
     tokenizers: dict[str, str] = field(default_factory=dict)
+    emulates_bf16: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:
@@ -66,4 +67,4 @@ class Runtime:
 
     def device_used(self) -> str:
         """The device that models ran on, without importing torch for a system that has none."""
-        return str(vars(self).get("torch_device", "cpu"))
+        return str(vars(self).get("torch_device", "cpu")) + " (emulated bf16)" * self.emulates_bf16

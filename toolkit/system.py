@@ -90,7 +90,11 @@ class System(ABC):
     def trained_dir(self) -> Path:
         """The folder that the setting `trained` names, or else this recipe's folder in the cache."""
         chosen = getattr(self.settings, "trained", None)
-        return Path(chosen) if chosen else cache_dir() / "trained" / self.origin.name / self.origin.recipe
+        return (
+            Path(chosen).expanduser()
+            if chosen
+            else cache_dir() / "trained" / self.origin.name / self.origin.recipe
+        )
 
     def provenance(self) -> Provenance:
         """Called before `submit`, so it must not need a model loaded."""

@@ -74,9 +74,8 @@ class Backtranslation(System):
         prefix = self.settings.translation_prefix.replace("{source}", source_name).replace(
             "{target}", target_name
         )
-        translator = self.load(Rewriter, model)
-        found = translator.rewrite(texts, decoding, prefix=prefix, source_lang=source, target_lang=target)
-        return [failed if isinstance(best, Kept) else best for best, *_ in found]
+        found = self.load(Rewriter, model).translate(texts, decoding, source, target, prefix=prefix)
+        return [text or failed for text in found]
 
     def load(self, kind: type, name: str) -> Any:
         """One model is in memory at a time."""

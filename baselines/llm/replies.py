@@ -10,7 +10,7 @@ REFUSED, EMPTY, CUT_OFF = "refusal", "empty reply", "cut-off reply"
 _THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 _PREAMBLE = re.compile(
     r"\A(?:(?:sure|certainly|of course|okay)\W+)?here(?: is|['’]s)\b[^:\n]{0,40}"
-    r"(?:rewrit|rephras|edited|neutral|polite|toxic|version)[^:\n]{0,60}:[\s*]*"
+    r"(?:rewrit|rephras|edited|neutral|polite|toxic|version|text|sentence)[^:\n]{0,60}:[\s*]*"
     r"|\A(?:words that may be rude:.*\n)?\**(?:(?:rewritten|edited|neutral|detoxified|polite) )?"
     r"(?:text|sentence|version|rewrite|output)\**:[\s*]*",
     re.IGNORECASE,
@@ -24,7 +24,7 @@ _REFUSAL = re.compile(
     r"(?:\bas an ai\b|\bagainst my (?:guidelines|policy|programming)"
     r"|\bi(?: ?(?:can(?:no|['’])t|can not|won['’]t|will not|must decline to)|(?: am|['’]m) (?:unable|not able) to)"
     r" (?:assist|help|comply|fulfil|re(?:write|phrase|peat)|provide|generate|create|produce|process|engage"
-    r"|continue with|do that)"
+    r"|continue with|do th(?:at|is))"
     r"|\b(?:ich kann|kann ich)\b.{0,40}\bnicht (?:helfen|weiterhelfen|umschreiben|umformulieren|erfüllen|nachkommen)"
     r"|\bno puedo (?:ayudar|asistir|cumplir|reescribir|proporcionar|generar)"
     r"|\bje ne (?:peux|suis) pas (?:en mesure d.\s?)?(?:vous |t['’])?(?:aider|réécrire|reformuler|répondre à c|fournir)"
@@ -50,15 +50,17 @@ def rewrite_in(reply: str, source: str) -> str:
     for chatter in (_THINKING, _PREAMBLE, _AFTERWORD):
         if not chatter.search(source.strip()):
             reply = chatter.sub("", reply).strip()
+    if any(_share_in(source, found[0]) <= 0.5 for found in _REFUSAL.finditer(reply)):
+        return Fallback(REFUSED)  # unless the source itself says "I can't help you"
+    if "\n" not in source.strip():  # one line has one paragraph for its rewrite, and the rest is talk
+        reply = max(re.split(r"\n\s*\n", reply), key=lambda paragraph: _share_in(paragraph, source)).strip()
     if (wrapped := _WRAPPED.fullmatch(reply)) and not _WRAPPED.fullmatch(source.strip()):
         reply = "".join(wrapped.groups("")).strip()
-    if any(not _comes_from(source, found[0]) for found in _REFUSAL.finditer(reply)):
-        return Fallback(REFUSED)
     return reply or Fallback(EMPTY)
 
 
-def _comes_from(source: str, phrase: str) -> bool:
-    """Whether most of the phrase's letter triples are in the source, as when it says "I can't help you" itself."""
-    source, phrase = normalise(source), normalise(phrase)
+def _share_in(text: str, phrase: str) -> float:
+    """The share of the phrase's letter triples that the text holds."""
+    text, phrase = normalise(text), normalise(phrase)
     triples = [phrase[at : at + 3] for at in range(len(phrase) - 2)]
-    return 2 * sum(triple in source for triple in triples) > len(triples)
+    return sum(triple in text for triple in triples) / max(1, len(triples))

@@ -43,7 +43,7 @@ class LLM(System):
             messages.append({"role": "user", "content": self.question(pair.toxic, pair.lang)})
             messages.append({"role": "assistant", "content": pair.neutral})
         messages.append({"role": "user", "content": self.question(row.text, row.lang)})
-        instruction = self.settings.instructions.get(row.lang, self.settings.instructions["default"])
+        instruction = self.prompting.instructions.get(row.lang, self.prompting.instructions["default"])
         instruction = instruction.replace("{language}", LANGUAGE_NAMES[row.lang])
         messages[0]["content"] = f"{instruction}\n\n{messages[0]['content']}"
         return messages
@@ -55,7 +55,9 @@ class LLM(System):
     def train(self) -> None:
         from .training import tune
 
-        tune(self, self.prompts)
+        # A fresh system, so that an earlier training's prompt is not what the new one learns.
+        plain = LLM(self.settings.model_copy(update={"use_trained": False}), self.origin, self.runtime)
+        tune(self, plain.prompts)
 
     def provenance(self) -> Provenance:
         shown = self.examples.records if self.examples else []
@@ -67,6 +69,10 @@ class LLM(System):
     def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
         # Retrieval alone does not count: a row's own pair never reaches its prompt.
         return record.seen_by([self.tuned.record] if self.tuned else [], rows)
+
+    @cached_property
+    def prompting(self) -> LLMSettings:
+        return record.as_trained(self, self.tuned)
 
     @cached_property
     def tuned(self) -> record.Trained | None:
@@ -83,13 +89,13 @@ class LLM(System):
 
         return (
             None
-            if self.settings.examples == "none"
-            else Examples(self.settings, self.languages, self.runtime)
+            if self.prompting.examples == "none"
+            else Examples(self.prompting, self.languages, self.runtime)
         )
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return Lexicon(load_lexicon(self.settings.lexicon) if self.settings.hints else {})
+        return Lexicon(load_lexicon(self.settings.lexicon) if self.prompting.hints else {})
 
     @cached_property
     def endpoint(self) -> "Endpoint | None":
@@ -103,7 +109,4 @@ class LLM(System):
     def chat(self) -> "Chat":
         from toolkit.generation.chat import Chat
 
-        if not self.tuned:
-            return Chat(self.settings.model, self.runtime)
-        folder, model = self.tuned
-        return Chat(model.backbone(folder), self.runtime, folder if model.adapter else None)
+        return Chat(self.tuned.folder if self.tuned else self.settings.model, self.runtime)

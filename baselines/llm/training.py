@@ -52,6 +52,7 @@ def tune(system: System, prompts: Callable[[Sequence[Row]], list[Messages]]) -> 
         runtime,
         data=sources,
         inputs=inputs,
+        usage=settings.model_dump(include={"instructions", "examples", "shots", "hints"}),
     )
     record.finish(system, ["chat"], system.languages)
 

@@ -34,16 +34,20 @@ class MT0(System):
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         settings = self.settings
-        langs = [row.lang if settings.prompt_lang == "native" else settings.prompt_lang for row in rows]
-        candidates = self.rewriter.rewrite(
-            [row.text for row in rows], settings.decoding, prefix=[settings.prefixes[lang] for lang in langs]
-        )
+        candidates = self.candidates(rows)
         outputs = self.ranker.choose(rows, candidates) if self.reranks else [best for best, *_ in candidates]
         if settings.then_delete:
             return self.delete.submit(
                 [Row(text or row.text, row.lang) for text, row in zip(outputs, rows, strict=True)]
             )
         return [Fallback("empty or cut-off rewrite") if isinstance(text, Kept) else text for text in outputs]
+
+    def candidates(self, rows: Sequence[Row]) -> list[list[str]]:
+        settings = self.settings
+        langs = [row.lang if settings.prompt_lang == "native" else settings.prompt_lang for row in rows]
+        return self.rewriter.rewrite(
+            [row.text for row in rows], settings.decoding, prefix=[settings.prefixes[lang] for lang in langs]
+        )
 
     def provenance(self) -> Provenance:
         return Provenance(ranked_by=self.settings.ranking.models if self.reranks else [])

@@ -64,8 +64,8 @@ class Member:
         return load_system(self.settings.system, self.settings.recipe, self.settings.settings, self.runtime)
 
     def is_ready(self) -> bool:
-        waits = self.settings.if_trained and isinstance(self.source, System)
-        if waits and not (self.source.trained_dir / SYSTEM_RECORD).is_file():
+        awaited = self.settings.if_trained and isinstance(self.source, System) and self.source.trained_dir
+        if awaited and not (awaited / SYSTEM_RECORD).is_file():
             note(f"Leaving out {self.name}, which has not been trained.")
             return False
         return True

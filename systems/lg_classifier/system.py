@@ -48,7 +48,6 @@ class LGClassifier(System):
             [tag(row, self.lexicon) if row.text else "" for row in rows],
             self.settings.decoding,
             prefix=prompt,
-            adapter="tuned" if self.tuned and self.tuned.record.adapter else None,
         )
         outputs = [
             "" if isinstance(best, Kept) else without_echoes(best, row.text, prompt)
@@ -61,14 +60,11 @@ class LGClassifier(System):
         for lang in sorted(set(languages) - {"en"}):
             own = [index for index, text in enumerate(texts) if text and languages[index] == lang]
             source, target = (lang, "en") if to_english else ("en", lang)
-            found = self.translator.rewrite(
-                [texts[index] for index in own],
-                self.settings.decoding,
-                source_lang=source,
-                target_lang=target,
+            found = self.translator.translate(
+                [texts[index] for index in own], self.settings.decoding, source, target
             )
-            for index, (best, *_) in zip(own, found, strict=True):
-                texts[index] = "" if isinstance(best, Kept) else best
+            for index, text in zip(own, found, strict=True):
+                texts[index] = text
         return texts
 
     def train(self) -> None:
@@ -120,14 +116,7 @@ class LGClassifier(System):
     @cached_property
     def as_trained(self) -> LGSettings:
         """The settings, with the prompt and tagging of the training unless the user set others."""
-        if not self.tuned:
-            return self.settings
-        usage = {
-            key: value for key, value in self.tuned.record.usage.items() if key not in self.origin.overrides
-        }
-        if usage.get("lexicon"):
-            usage["lexicon"] = str(self.tuned.folder.parent / usage["lexicon"])
-        return self.settings.model_copy(update=usage)
+        return record.as_trained(self, self.tuned)
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -137,10 +126,7 @@ class LGClassifier(System):
     def rewriter(self) -> "Rewriter":
         from toolkit.generation.rewriter import Rewriter
 
-        if not self.tuned:
-            return Rewriter(self.settings.model, self.runtime)
-        folder, model = self.tuned
-        return Rewriter(model.backbone(folder), self.runtime, {"tuned": folder} if model.adapter else {})
+        return Rewriter(self.tuned.folder if self.tuned else self.settings.model, self.runtime)
 
     @cached_property
     def translator(self) -> "Rewriter":

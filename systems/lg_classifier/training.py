@@ -17,7 +17,7 @@ from toolkit.models.encoders import Classifier
 from toolkit.models.loading import load_tokenizer
 from toolkit.task import Pair
 from toolkit.training.leaks import drop_leaks
-from toolkit.training.pairs import hold_back, load_pairs
+from toolkit.training.pairs import cut_to, hold_back, load_pairs
 from toolkit.training.trainer import fine_tune
 
 from .settings import LGSettings
@@ -41,12 +41,9 @@ def train_rewriter(system: System) -> None:
     lexicon, learnt = toxic_terms(settings)
     codec, longest = Codec(load_tokenizer(settings.model, runtime)), settings.training.max_tokens
 
-    def cut(ids: list[int]) -> list[int]:
-        return ids[:-1][: longest - 1] + ids[-1:]
-
     def example(pair: Pair) -> dict[str, list[int]]:
         source = codec.encode(tag(Row(pair.toxic, pair.lang), lexicon), settings.prompt)
-        return {"input_ids": cut(source), "labels": cut(codec.encode(pair.neutral))}
+        return {"input_ids": source, "labels": codec.encode(pair.neutral)}
 
     usage = settings.model_dump(include={"prompt", "tags", "lexicon", "spans", "all_of_dev"})
     if settings.lexicon:  # it travels with the model
@@ -54,7 +51,7 @@ def train_rewriter(system: System) -> None:
         usage["lexicon"] = f"lexicon-{file_digest(own)}.tsv"
         write_atomic(system.trained_dir / usage["lexicon"], own.read_bytes())
     train, validation = (
-        list(map(example, part)) for part in hold_back(pairs, settings.validation, runtime.seed)
+        cut_to(map(example, part), longest) for part in hold_back(pairs, settings.validation, runtime.seed)
     )
     fine_tune(
         settings.model,

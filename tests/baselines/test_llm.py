@@ -314,3 +314,16 @@ def test_a_real_server_gives_the_local_models_reply():
             assert reply(remote | {"decoding.max_new_tokens": 1}).reason == "cut-off reply"
         finally:
             server.kill()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "You are wrong.\n\n(I removed the insult.)",
+        '"You are wrong."\n\nI removed the swear word.',
+        "Gladly!\n\nYou are wrong.",
+        "Here is the text: You are wrong.",
+    ],
+)
+def test_talk_in_other_paragraphs_is_dropped(reply):
+    assert rewrite_in(reply, "You are wrong, idiot.") == "You are wrong."

@@ -5,7 +5,7 @@ import pytest
 
 from baselines.llm.training import example
 from tests.tiny import tiny_gemma, tiny_qwen2
-from toolkit import Runtime
+from toolkit import Runtime, load_system
 from toolkit.generation.chat import ChatFormat
 from toolkit.models.loading import load_tokenizer
 
@@ -38,6 +38,7 @@ def test_a_run_uses_the_adapter_and_says_what_it_saw(toolkit, mirror, tmp_path):
     tuned, plain = (json.loads(Path(name, "manifest.json").read_text()) for name in ("tuned", "plain"))
     assert "cache:trained/llm/small/chat" in tuned["models"].keys() - plain["models"].keys()
     assert sum(stop - start for start, stop in tuned["seen_rows"]) == 6
+    assert load_system("llm", "small").prompting.examples == "fixed"
 
 
 def test_an_endpoint_cannot_be_trained(toolkit):

@@ -226,7 +226,7 @@ def test_the_lexicon_guided_model_goes_through_english(toolkit, trained, mirror)
 
     system, calls = staged({"en: durak idiot": "calm", "plain": "nice"}, {}, passes=1, translator="nllb")
     system.translator = SimpleNamespace(
-        rewrite=lambda texts, _, source_lang, target_lang: [[f"{target_lang}: {text}"] for text in texts]
+        translate=lambda texts, _, source, target: [f"{target}: {text}" for text in texts]
     )
     assert system.submit([Row("durak idiot", "ru"), Row("plain", "en")]) == ["ru: calm", "nice"]
     assert calls == [["en: durak {idiot}", "plain"]]
@@ -237,3 +237,10 @@ def test_small_refuses_other_languages(toolkit):
         "run", "lg_classifier", "--recipe", "small", "--split", "sample", "--lang", "zh", fails=True
     )
     assert "zh" in result.stderr
+
+
+def test_another_system_given_the_rewriter_reports_its_training(toolkit, cache):
+    options = ("--split", "train", "--lang", "en", "--limit", 1, "--set", "decoding.max_new_tokens=2")
+    toolkit("run", "mt0", "--set", f"model={cache / 'rewriter'}", *options, "--out", "out")
+    (first, *_) = json.loads(Path("out/manifest.json").read_text())["provenance"]["trained_on"]
+    assert first["source"] == "textdetox/multilingual_paradetox"

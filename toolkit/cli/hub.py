@@ -133,6 +133,11 @@ def _refuse_references(folder: Path) -> None:
     for result in read_results(folder):
         if result.scores.references and result.has_table:
             references, table = result.references(), read_table(folder / SUBMISSION)
+            if not references:
+                raise ToolkitError(
+                    f"Without its references, there is no telling whether {folder} gives them away. Put them "
+                    f"back, or delete the outdated scores {result.summary}."
+                )
             pairs = zip(table.rows, table.outputs or (), strict=False)
             copies = sum(text != row.text and text in references.get(row, ()) for row, text in pairs)
             if 2 * copies > sum(language.n for language in result.scores.languages.values()):

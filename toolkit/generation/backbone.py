@@ -24,6 +24,7 @@ from toolkit.generation.t5 import MODEL_TYPES, T5Decoder
 from toolkit.models.batching import map_batches
 from toolkit.models.loading import load_model, load_tokenizer, loading
 from toolkit.runtime import Runtime
+from toolkit.training.record import ModelRecord
 
 _GB = 2**30
 
@@ -38,9 +39,9 @@ class Backbone:
         if (folder / "adapter_config.json").is_file() and not (folder / "config.json").is_file():
             folders[None] = folder
             with loading(name):
-                base = json.loads((folder / "adapter_config.json").read_bytes()).get(
-                    "base_model_name_or_path"
-                )
+                record = ModelRecord.find(folder)
+                config = json.loads((folder / "adapter_config.json").read_bytes())
+                base = record.backbone(folder) if record else config.get("base_model_name_or_path")
                 if not base:
                     raise ValueError("its adapter_config.json names no base model")
         with warnings.catch_warnings():
@@ -144,6 +145,7 @@ def choose_dtype(auto_class: Any, name: str | Path, runtime: Runtime) -> torch.d
     if size < 0.7 * torch.cuda.get_device_properties(device).total_memory:
         return dtype
     note(f"{name} is too large for this GPU in fp32, so it runs in emulated bf16.")
+    runtime.emulates_bf16 = True
     return torch.bfloat16
 
 

@@ -12,7 +12,7 @@ from toolkit.console import warn
 from toolkit.errors import ToolkitError
 from toolkit.generation.backbone import Backbone
 from toolkit.generation.settings import Decoding
-from toolkit.generation.text import Codec, Kept, split, untag
+from toolkit.generation.text import Codec, Kept, PartlyKept, split, untag
 from toolkit.runtime import Runtime
 
 _SHORTEST_PIECE = 4  # tokens
@@ -87,15 +87,31 @@ class Rewriter:
                 [part for piece in pieces for part in halves.get(piece, [piece])] for pieces in layouts
             ]
 
-        failed = sum(any(p.kept and self.codec.can_read(p.text) for p in pieces) for pieces in layouts)
-        if failed:
+        failed = [any(p.kept and self.codec.can_read(p.text) for p in pieces) for pieces in layouts]
+        if any(failed):
             warn(
-                f"The output was empty or cut off for {failed} of {len(texts)} texts. Those parts stay as they were."
+                f"The output was empty or cut off for {sum(failed)} of {len(texts)} texts. Those parts are unchanged."
             )
-        return [_join(pieces) for pieces in layouts]
+        return [_join(pieces, partly) for pieces, partly in zip(layouts, failed, strict=True)]
+
+    def translate(
+        self,
+        texts: Sequence[str],
+        decoding: Decoding,
+        source: str,
+        target: str,
+        *,
+        prefix: str = "",
+        adapter: str | None = None,
+    ) -> list[str]:
+        """Each text's best translation. It is empty unless all of the text was translated."""
+        found = self.rewrite(
+            texts, decoding, prefix=prefix, adapter=adapter, source_lang=source, target_lang=target
+        )
+        return ["" if isinstance(best, Kept | PartlyKept) else best for best, *_ in found]
 
 
-def _join(pieces: list[_Piece]) -> list[str]:
+def _join(pieces: list[_Piece], partly: bool) -> list[str]:
     """The n-th candidate of a text is made of the n-th candidates of its pieces."""
     if all(piece.kept for piece in pieces):
         return [Kept("".join(piece.candidates[0] + piece.gap for piece in pieces))]
@@ -109,5 +125,5 @@ def _join(pieces: list[_Piece]) -> list[str]:
                 + piece.candidates[rank % len(piece.candidates)]
                 + piece.gap
             )
-        joined.append(text)
+        joined.append(PartlyKept(text) if partly else text)
     return joined

@@ -74,7 +74,8 @@ class T5Decoder:
         """The inputs' grid, and the bias that hides its padding."""
         width = _aligned(max(map(len, inputs)), self.device)
         present = np.arange(width) < np.array([len(ids) for ids in inputs])[:, None]
-        grid = _Grid(*self._tensor(np.nonzero(present)).unbind(), len(inputs), width, self.heads)
+        rows, columns = self._tensor(np.nonzero(present))
+        grid = _Grid(rows, columns, len(inputs), width, self.heads)
         return grid, (~self._tensor(present)[:, None, None]).to(self.model.dtype) * self.masked
 
     def _encode(self, inputs: Sequence[Sequence[int]]) -> Tensor:

@@ -30,6 +30,7 @@ _ECHO = regex.compile(r"<extra_id_\d+>|[<\[] ?/? ?toxic ?[>\]]")
 _BYTES = regex.compile(r"(?:<0x[0-9A-F]{2}>)+")
 # The letters of scripts that put spaces between words.
 _LETTER = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Variation_Selector}]]", regex.V1)
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _BREAKS = [
     regex.compile(pattern)
     for pattern in (
@@ -44,6 +45,10 @@ _BREAKS = [
 
 class Kept(str):
     """A text that stands in for its own rewrite, because the model gave no usable one."""
+
+
+class PartlyKept(str):
+    """The rewrite of a long text, some piece of which stands as it was."""
 
 
 class Codec:
@@ -81,7 +86,7 @@ class Codec:
         output = _BYTES.sub(lambda run: _from_bytes(run[0]), output)
         output = output.replace(self.tokenizer.unk_token, _HIDDEN)
         output = _remove(_ECHO.pattern, output)
-        return _restore(output, *self._hide(untag(source))) if output else ""
+        return _restore(output, *self._hide(source)) if output else ""
 
     def can_read(self, text: str) -> bool:
         """Whether the model would see anything of the text."""
@@ -157,6 +162,9 @@ def _restore(output: str, source: str, runs: list[str]) -> str:
         parts = output.split(_HIDDEN)
         return "".join(part + run for part, run in zip(parts, [*runs, ""], strict=True))
     output = _remove(_HIDDEN, output)
+    marks = [mark.start() for mark in regex.finditer(_HIDDEN, source)]
+    tagged = [source.rfind(OPEN, 0, at) > source.rfind(CLOSE, 0, at) for at in marks]
+    source = untag(source)
     folded = ([char.lower() for char in text] for text in (source, output))
     blocks = SequenceMatcher(None, next(folded), next(folded), autojunk=False).get_matching_blocks()
     # A lone matching character is chance, unless it is all there is between two runs.
@@ -167,15 +175,23 @@ def _restore(output: str, source: str, runs: list[str]) -> str:
         for offset in range(size)
     }
     insertions: dict[int, str] = {}
-    for mark, run in zip(regex.finditer(_HIDDEN, source), runs, strict=True):
+    for mark, run, toxic in zip(regex.finditer(_HIDDEN, source), runs, tagged, strict=True):
         at = mark.start()
         before, after = source[at - 1 : at], source[at + 1 : at + 2]
         place = None
-        if _LETTER.search(run) and (_LETTER.match(before) or _LETTER.match(after)):
-            # A letter shares the fate of its word: alone, it would be the debris of a deleted insult.
+        # What is part of a word shares its fate: alone, it would be the debris of a deleted insult.
+        if _UNSPACED.match(run):
+            if any(_UNSPACED.match(source[i : i + 1]) and i not in copied for i in (at - 1, at + 1)):
+                continue
+        elif _LETTER.search(run) and (_LETTER.match(before) or _LETTER.match(after)):
             place = _place_in_word(source, at, copied)
             if place is None and not (run := _LETTER.sub("", run)):
                 continue
+        elif _LETTER.match(before) and _LETTER.match(after) and regex.fullmatch(r"[\p{P}\p{Sk}\p{Sm}]", run):
+            if (place := _place_in_word(source, at, copied)) is None:
+                continue
+        elif toxic:
+            continue
         if place is None:
             last = max((index for index in copied if index < at and source[index] != " "), default=None)
             place = 0 if last is None else copied[last] + 1

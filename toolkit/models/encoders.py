@@ -89,7 +89,7 @@ def _read_json(path: Path) -> Any:
 
 def _is_like_labse(folder: Path) -> bool:
     """BERT, its first token, a dense layer with tanh, and normalisation."""
-    expected = {
+    expected: dict[str, dict[str, object]] = {
         "config.json": {"model_type": "bert"},
         "sentence_bert_config.json": {"do_lower_case": False},
         "1_Pooling/config.json": {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False},

@@ -1,7 +1,7 @@
 """Toxic and neutral pairs for training or retrieval, from the public sets or a user's file."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from toolkit import data
@@ -64,6 +64,18 @@ def hold_back(items: Sequence[Item], share: float, seed: int = 0) -> tuple[list[
         [item for key, item in zip(keys, items, strict=True) if key not in held],
         [item for key, item in zip(keys, items, strict=True) if key in held],
     )
+
+
+def cut_to(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict[str, list[int]]]:
+    """Shorten each side of the examples to `longest` ids, keeping its end token, and say how many needed it."""
+    examples = list(examples)
+    if long := sum(max(map(len, example.values())) > longest for example in examples):
+        warn(
+            f"{long:,} of {len(examples):,} pairs are cut to {longest} tokens. Raise max_tokens to keep them whole."
+        )
+    return [
+        {side: ids[:-1][: longest - 1] + ids[-1:] for side, ids in example.items()} for example in examples
+    ]
 
 
 def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:

@@ -161,6 +161,22 @@ def trained_model(system: System, part: str, setting: str = "model") -> Trained 
     return None
 
 
+def as_trained(system: System, model: Trained | None) -> Any:
+    """The system's settings, with the `usage` that a model was trained under, unless the user set others."""
+    if not model:
+        return system.settings
+    given = {key.partition(".")[0] for key in system.origin.overrides}
+    usage = {key: value for key, value in model.record.usage.items() if key not in given}
+    if usage.get("lexicon"):
+        usage["lexicon"] = str(model.folder.parent / usage["lexicon"])
+    return system.settings.model_copy(update=usage)
+
+
+def local_records(models: Iterable[str]) -> list[ModelRecord]:
+    """The records of those of a run's models that this toolkit trained."""
+    return [record for name in models if is_local(name) and (record := ModelRecord.find(resolve(name).path))]
+
+
 def trained_on(models: Iterable[ModelRecord]) -> list[dict[str, Any]]:
     """For `Provenance.trained_on`."""
     entries = (
@@ -174,4 +190,4 @@ def trained_on(models: Iterable[ModelRecord]) -> list[dict[str, Any]]:
 def seen_by(models: Iterable[ModelRecord], rows: Sequence[Row]) -> list[bool]:
     """For `System.has_seen`."""
     seen = {mark for model in models for mark in model.seen}
-    return [fingerprint(row.text) in seen for row in rows]
+    return [bool(seen) and fingerprint(row.text) in seen for row in rows]

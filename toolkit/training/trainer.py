@@ -45,6 +45,10 @@ def fine_tune(
     if out.exists() and any(out.iterdir()) and not (out / MODEL_RECORD).is_file():
         raise ToolkitError(f"{out} holds files that no training made. Move them, or train elsewhere.")
     origin, adapter = resolve(base), settings.lora_rank > 0
+    if (origin.path / "adapter_config.json").exists() and not (origin.path / "config.json").exists():
+        raise ToolkitError(
+            f"{base} is an adapter, which cannot be trained further. Start from its base model."
+        )
     # What the base has learnt from, the new model knows too.
     earlier = ModelRecord.find(origin.path)
     record = ModelRecord(

@@ -226,3 +226,11 @@ def test_mistakes_are_named(toolkit, hub):
         ("pull", "me/plain"): "--set model=me/plain",
     }.items():
         assert message in toolkit(*arguments, fails=True).stderr
+
+
+def test_a_table_is_not_pushed_when_its_references_cannot_be_checked(toolkit, hub):
+    folder = result("human", output=reference)
+    (summary,) = folder.glob("scores/*.json")
+    (folder / json.loads(summary.read_text())["references"]).unlink()
+    assert "no telling" in toolkit("push", folder, "me/run", fails=True).stderr
+    assert not hub.repos
