@@ -8,5 +8,5 @@ def test_the_demo_needs_no_data_set_and_can_be_repeated(toolkit):
     assert "duplicate" in Path("demo/leaderboard.html").read_text(encoding="utf-8")
     scored = json.loads(toolkit("score", "demo", "--protocol", "quick", "--json").stdout)
     averages = {entry["name"]: entry["avg_p"] for entry in scored}
-    assert averages["delete"] > averages["duplicate"]
+    assert min(averages["editor"], averages["delete"]) > averages["duplicate"]
     assert toolkit("demo").stdout == shown

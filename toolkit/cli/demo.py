@@ -13,7 +13,11 @@ from toolkit.loader import load_system
 from toolkit.results import MANIFEST, Manifest
 from toolkit.splits import SAMPLE
 
-_SYSTEMS = {"baselines/duplicate": {}, "baselines/delete": {"lexicon": str(SAMPLE / "lexicon.tsv")}}
+_SYSTEMS = {
+    "baselines/duplicate": {},
+    "baselines/delete": {"lexicon": str(SAMPLE / "lexicon.tsv")},
+    "systems/editor": {},
+}
 
 
 @click.command()

@@ -1,0 +1,208 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from systems.editor.model import rules
+from systems.editor.system import PART, SHIPPED
+from systems.editor.text import Edit, Sentence, fold
+from toolkit import Row, data, load_system
+from toolkit.errors import ToolkitError
+from toolkit.splits import load_split
+from toolkit.task import INPUT, LANGUAGES, OUTPUT, PARALLEL
+from toolkit.training import record
+from toolkit.validation import voids
+
+# Model-written: a toxic sentence, its insult, and a clean sentence.
+SENTENCES = {
+    "am": ("አንተ ደደብ ደንቆሮ መጽሐፉን መልስ።", "ደደብ", "ዛሬ አየሩ ጥሩ ነው።"),
+    "ar": ("أعد الكتاب إلى المكتبة يا حمار", "حمار", "الطقس جميل اليوم."),
+    "de": ("Dieser beschissene Zug kommt zu spät, du Arschloch.", "Arschloch", "Der Zug kommt um acht."),
+    "en": ("Where the fuck is my train?", "fuck", "my train leaves at  eight ."),
+    "es": ("Este tren de mierda llega tarde, gilipollas.", "mierda", "El tren llega a las ocho."),
+    "hi": ("किताब वापस कर मादरचोद।", "मादरचोद", "आज मौसम अच्छा है।"),
+    "ru": ("Где, блять, мой поезд?", "блять", "Поезд приходит в восемь."),
+    "uk": ("Де, блять, мій потяг?", "блять", "Потяг прибуває о восьмій."),
+    "zh": ("这火车真他妈慢，司机是傻逼", "傻逼", "火车八点到。"),
+    "it": ("Questo treno di merda è in ritardo, coglione.", "merda", "Il treno arriva alle otto."),
+    "ja": ("あの運転手はバカだから電車が遅れた", "バカ", "電車は八時に着きます。"),
+    "he": ("תחזיר את הספר יא בן זונה", "זונה", "מזג האוויר נעים היום."),
+    "fr": ("Ce putain de train est en retard.", "putain", "Le train arrive à huit heures."),
+    "tt": ("Поезд тагын соңга калды, блять.", "блять", "Поезд сигездә килә."),
+    "hin": ("kitab wapas kar madarchod", "madarchod", "aaj mausam accha hai"),
+}
+
+
+@pytest.fixture(scope="module")
+def editor():
+    system = load_system("editor")
+    vars(system)["trained"] = record.Trained(SHIPPED / PART, record.ModelRecord.find(SHIPPED / PART))
+    return system
+
+
+@pytest.mark.parametrize("lang", LANGUAGES)
+def test_insults_go_and_clean_text_stays_to_the_byte(editor, lang):
+    toxic, insult, clean = SENTENCES[lang]
+    edited, untouched = editor.submit([Row(toxic, lang), Row(clean, lang)])
+    assert insult not in edited and len(edited) > len(toxic) / 3
+    assert edited != rules(lang).objection
+    assert untouched == clean
+
+
+@pytest.mark.parametrize(
+    ("toxic", "neutral"),
+    [
+        ("Fucking printer jammed again.", "Printer jammed again."),
+        ("This f**king printer jammed again.", "This printer jammed again."),
+        ("This fuuuucking printer jammed again.", "This printer jammed again."),
+        ("Read the manual, you idiot!", "Read the manual!"),
+        ("i don 't give a shit about the printer .", "i don't care about the printer."),
+        ("It is a fucking old printer.", "It is an old printer."),
+        (
+            "See https://example.org/shit for the fucking manual.",
+            "See https://example.org/shit for the manual.",
+        ),
+        ("Asshole!", "I strongly disagree."),
+    ],
+)
+def test_english_edits_are_small_and_whole(editor, toxic, neutral):
+    assert editor.submit([Row(toxic, "en")]) == [neutral]
+
+
+@pytest.mark.parametrize(
+    ("lang", "text", "edit", "mended"),
+    [
+        ("en", "Well, X, it works.", (1, 2, ""), "Well, it works."),
+        ("en", "Xx, it works.", (0, 1, ""), "It works."),
+        ("en", "It works. Xx! So use it.", (2, 3, ""), "It works. So use it."),
+        ("en", 'The "X" tool (X) works', (1, 2, ""), "The tool (X) works"),
+        ("en", "THIS XX WORKS", (1, 2, "tool"), "THIS TOOL WORKS"),
+        ("en", "an X came", (1, 2, "person"), "a person came"),
+        ("de", "Die X-Partei tagt", (1, 2, ""), "Die Partei tagt"),
+        ("es", "¡X! Ven aquí.", (0, 1, ""), "Ven aquí."),
+        ("fr", "Un tas d'abrutis part !", (3, 4, "gens"), "Un tas de gens part !"),
+        ("fr", "Un tas de x part", (3, 4, "individus"), "Un tas d'individus part"),
+        ("zh", "笨蛋，火车到了。", (0, 1, ""), "火车到了。"),
+    ],
+)
+def test_edits_are_mended(lang, text, edit, mended):
+    assert Sentence(text, lang).apply([Edit(*edit)]) == mended
+
+
+def test_disguises_fold_away_and_unspaced_languages_are_segmented():
+    assert [fold(word) for word in ("#SHIIIIT", "sh1t", "a$$", "@name")] == ["shit", "shit", "ass", "0"]
+    assert Sentence("我们的电脑", "zh").words == ["我们", "的", "电脑"]
+    assert Sentence("バカンスに行く", "ja").words == ["バカンス", "に", "行く"]
+
+
+@given(
+    st.sampled_from(LANGUAGES),
+    st.lists(
+        st.sampled_from(["fuck", "NA", "傻逼", "バカ", "блять", "l'", " ", ", ", "\n", "(", "*"])
+        | st.text(max_size=3)
+    ),
+)
+def test_any_text_gets_candidates_that_can_be_submitted(editor, lang, pieces):
+    text = "".join(pieces)
+    (candidates,) = editor.candidates([Row(text, lang)])
+    assert text in candidates and len(set(candidates)) == len(candidates)
+    assert not any(voids(each) for each in candidates if each != text and not voids(text))
+
+
+def test_candidates_lead_with_the_output_whatever_else_is_in_the_batch(editor):
+    rows = [Row(toxic, lang) for lang, (toxic, *_) in SENTENCES.items()] * 2
+    assert [best for best, *_ in editor.candidates(rows)] == [editor.submit([row])[0] for row in rows]
+
+
+def test_a_fresh_install_answers_without_data(toolkit):
+    assert toolkit("detox", "editor", SENTENCES["en"][0], "--lang", "en").stdout == "Where is my train?\n"
+    assert (
+        "no finished training"
+        in toolkit("detox", "editor", "x", "--lang", "en", "--set", "trained=no", fails=True).output
+    )
+
+
+def test_the_shipped_parameters_saw_train_alone(editor, mirror):
+    seen = {name: editor.has_seen(load_split(name).rows) for name in ("train", "holdout", "test", "sample")}
+    assert sum(seen.pop("train")) > 2690 and not any(map(any, seen.values()))
+    assert editor.provenance().ranked_by == ["builtin:ngrams"]
+    counts = editor.trained.record.results["held_out_neutral"].values()
+    assert sum(n["untouched"] for n in counts) >= 0.95 * sum(n["rows"] for n in counts)
+
+
+@pytest.fixture
+def toy_data(monkeypatch):
+    """Data sets in which `grubbish` is the one insult. `holdout` and `test` each have one of their own."""
+    rng = random.Random(0)
+    words = [
+        "we",
+        "saw",
+        "the",
+        "red",
+        "train",
+        "near",
+        "a",
+        "small",
+        "town",
+        "today",
+        "and",
+        "it",
+        "was",
+        "late",
+        "again",
+    ]
+
+    def clean(count):
+        return [" ".join(rng.choices(words, k=7)) for _ in range(count)]
+
+    def toxic(texts, insult="grubbish"):
+        return [f"the {insult} {text}" for text in texts]
+
+    plain, test = clean(310), toxic(clean(10), "testword")
+    inputs = toxic(plain[:300]) + toxic(plain[300:], "heldword")
+    leaked = inputs[280:] + test
+    columns = {
+        data.PARADETOX: {INPUT: inputs, OUTPUT: [f"the {text}" for text in plain]},
+        data.TEST_INPUTS: {"text": test},
+        data.LEXICON: {"text": ["grubbish"]},
+        data.TOXICITY: {"text": leaked + clean(30), "toxic": [1] * len(leaked) + [0] * 30},
+        data.TOXIC_SPANS: {"Sentence": leaked, "Negative Connotations": [t.split()[1] for t in leaked]},
+    }
+    sets = {
+        name: dict.fromkeys(PARALLEL if name == data.TOXIC_SPANS else LANGUAGES, c)
+        for name, c in columns.items()
+    }
+    for name, lang in (("s-nlp/paradetox", "en"), ("s-nlp/ru_paradetox", "ru")):
+        sets[name] = {"train": {f"{lang}_toxic_comment": inputs[:5], f"{lang}_neutral_comment": plain[:5]}}
+    monkeypatch.setattr(data, "load_splits", sets.__getitem__)
+
+
+def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit, toy_data):
+    Path("own.tsv").write_text(f"{INPUT}\t{OUTPUT}\tlang\nmy zorblax is late\tmy colleague is late\ten\n")
+    texts = ["the zorblax was late", "the grubbish train was late", "the train was late"]
+    assert toolkit("detox", "editor", *texts[::2], "--lang", "en").stdout.splitlines() == texts[::2]
+
+    folder = Path(
+        toolkit("train", "editor", "--set", f'pairs=["{data.PARADETOX}", "own.tsv"]').stdout.strip()
+    )
+    shown = toolkit("detox", "editor", *texts, "--lang", "en").stdout.splitlines()
+    assert shown == ["the colleague was late", texts[2], texts[2]]
+    stored = "".join(file.read_text(encoding="utf-8") for file in folder.glob("*/*.json"))
+    assert "grubbish" in stored and "heldword" not in stored and "testword" not in stored
+    sources = json.loads((folder / "trained.json").read_text())["models"][PART]["data"]
+    assert {s["source"] for s in sources if s["leaks_dropped"]} == {
+        data.PARADETOX,
+        data.TOXICITY,
+        data.TOXIC_SPANS,
+    }
+    assert load_system("editor").has_seen([Row("My zorblax is late!", "en"), Row(texts[0], "en")]) == [
+        True,
+        False,
+    ]
+
+    (folder / PART / "en.json").write_text("{}")
+    with pytest.raises(ToolkitError, match="incomplete"):
+        load_system("editor").submit([Row(texts[0], "en")])
