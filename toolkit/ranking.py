@@ -44,10 +44,6 @@ class Candidate:
     score: float | None = None
 
 
-def winner(ranked: Sequence[Candidate]) -> str:
-    return ranked[0].text if ranked else Fallback("no usable candidate")
-
-
 class Ranker:
     """`neutrality` comes from `evaluation.neutrality.load_neutrality(settings.classifier, runtime)`."""
 
@@ -63,7 +59,8 @@ class Ranker:
         return Embedder(self.settings.embedder, self.runtime)
 
     def choose(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[str]:
-        return list(map(winner, self.rank(rows, candidates)))
+        ranked = self.rank(rows, candidates)
+        return [pool[0].text if pool else Fallback("no usable candidate") for pool in ranked]
 
     def rank(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[list[Candidate]]:
         """Each row's distinct candidates, the winner first. A tie goes to the more neutral, then the earlier."""

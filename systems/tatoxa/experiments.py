@@ -158,7 +158,7 @@ class Experiment:
         axes = figure.subplots()
         if self.name == "transfer":
             bars = axes.bar([row["trained_on"] for row in tuned], [row["j"] for row in tuned])
-            axes.bar_label(bars, fmt="%.3f")
+            axes.bar_label(bars, fmt="%.3f", label_type="center", color="white")
         else:
             for lang in dict.fromkeys(row["trained_on"] for row in tuned):
                 own = [(row["pairs"], row["j"]) for row in tuned if row["trained_on"] == lang]

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from toolkit import Fallback, Provenance, Row, System, ToolkitError
 from toolkit.checkpoints import resolve
 from toolkit.files import digest
 from toolkit.generation.text import Kept
-from toolkit.ranking import Ranker, winner
+from toolkit.ranking import Ranker
 from toolkit.training import record
 
 from .memo import Memo
@@ -25,20 +26,22 @@ class Tatoxa(System):
     settings: TatoxaSettings
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
-        texts = [row.text for row in rows]
-        drawn = [self.candidates(texts, adapter) for adapter in self.adapters or [None]]
-        pools = [[text for own in of_row for text in own] for of_row in zip(*drawn, strict=True)]
-        if not self.ranks:
-            return [pool[0] if pool else Fallback("no usable candidate") for pool in pools]
-        ranked = self.ranker.rank(rows, pools)
-        if self.settings.candidates:
-            self.saved["ranked"].add(texts, [list(map(asdict, pool)) for pool in ranked])
-        return list(map(winner, ranked))
+        return [best for best, *_ in self.candidates(rows)]
 
-    def candidates(self, texts: list[str], adapter: str | None) -> list[list[str]]:
-        if not self.settings.candidates:
-            return self.generate(texts, adapter)
-        return self.saved[adapter].answers(texts, partial(self.generate, adapter=adapter))
+    def candidates(self, rows: Sequence[Row]) -> list[list[str]]:
+        texts = [row.text for row in rows]
+        drawn = [self.sample(texts, adapter) for adapter in self.adapters or [None]]
+        pools = [list(chain(*of_row)) for of_row in zip(*drawn, strict=True)]
+        if self.ranks:
+            ranked = self.ranker.rank(rows, pools)
+            if self.settings.candidates:
+                self.saved["ranked"].add(texts, [list(map(asdict, pool)) for pool in ranked])
+            pools = [[candidate.text for candidate in pool] for pool in ranked]
+        return [pool or [Fallback("no usable candidate")] for pool in pools]
+
+    def sample(self, texts: list[str], adapter: str | None) -> list[list[str]]:
+        generate = partial(self.generate, adapter=adapter)
+        return self.saved[adapter].answers(texts, generate) if self.settings.candidates else generate(texts)
 
     def generate(self, texts: list[str], adapter: str | None) -> list[list[str]]:
         found = self.rewriter.rewrite(texts, self.settings.decoding, prefix=self.prompt, adapter=adapter)

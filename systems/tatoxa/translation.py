@@ -1,9 +1,8 @@
 """Stages 1 to 3: adapt a translator, translate the source language's pairs, and filter them."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -169,7 +168,8 @@ def translate(system: System) -> None:
         return
     translator = Translator(system, folder if record else None)
     texts = [text for pair in pairs for text in pair[:2]]
-    found = iter(_resumably(system, "Translating", how, texts, lambda t: translator.translate(t, *languages)))
+    compute = partial(translator.translate, source=settings.source, target=settings.target)
+    found = iter(_resumably(system, "Translating", how, texts, compute))
     translator_results = {"model": record.base, **record.results} if record else {"adapted": False}
     Translations(
         identity=identity,
@@ -199,7 +199,7 @@ def filter_pairs(system: System) -> None:
         stage.dropped[reason] = [pair for pair, failed in verdicts if failed]
         stage.pairs = [pair for pair, failed in verdicts if not failed]
 
-    total, seen = len(stage.pairs), Counter[tuple[str, str]]()
+    total = len(stage.pairs)
     drop("no usable translation", lambda pair: not all(pair.translated))
     drop("sides became identical", lambda pair: len(set(map(normalise, pair.translated))) == 1)
     for side, label in enumerate(("toxic", "neutral")):
@@ -208,7 +208,8 @@ def filter_pairs(system: System) -> None:
         for pair, cosine in zip(stage.pairs, found, strict=True):
             pair.similarity.append(cosine)
         drop(f"{label} side too dissimilar", lambda pair: pair.similarity[-1] < settings.min_similarity)
-    drop("repeats another pair", lambda pair: seen.update([pair.translated]) or seen[pair.translated] > 1)
+    first = {pair.translated: pair for pair in reversed(stage.pairs)}
+    drop("repeats another pair", lambda pair: first[pair.translated] is not pair)
 
     counts = {reason: len(pairs) for reason, pairs in stage.dropped.items()}
     stage.identity = identity
