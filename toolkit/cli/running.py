@@ -55,7 +55,8 @@ def list_everything() -> None:
     cards = {name: read_card(folder) for name, folder in (built_in_systems() | own).items()}
     sections = {
         "Systems": {
-            n: f"{card.description} Recipes: {', '.join(card.recipe_names)}" for n, card in cards.items()
+            n: f"{card.description.rstrip('.')} (recipes: {', '.join(card.recipe_names)})"
+            for n, card in cards.items()
         },
         "Splits": SPLITS,
         "Protocols": {name: protocol.description for name, protocol in PROTOCOLS.items()},
