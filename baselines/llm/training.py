@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from toolkit import Row, System, ToolkitError
-from toolkit.console import warn
 from toolkit.generation.chat import ChatFormat, Messages
 from toolkit.models.loading import load_tokenizer
 from toolkit.task import Pair
 from toolkit.training import record
-from toolkit.training.pairs import hold_back, load_pairs
+from toolkit.training.pairs import fitting, hold_back, load_pairs
 from toolkit.training.trainer import fine_tune
 
 from .settings import LLMSettings
@@ -34,11 +33,7 @@ def tune(system: System, prompts: Callable[[Sequence[Row]], list[Messages]]) -> 
     def examples(part: Sequence[Pair]) -> list[dict[str, list[int]]]:
         questions = prompts([Row(pair.toxic, pair.lang) for pair in part])
         made = [example(chat, question, pair.neutral) for question, pair in zip(questions, part, strict=True)]
-        # Cutting one short would cut its answer off.
-        fitting = [one for one in made if len(one["input_ids"]) <= settings.training.max_tokens]
-        if len(fitting) < len(made):
-            warn(f"Left out {len(made) - len(fitting):,} examples that are longer than training.max_tokens.")
-        return fitting
+        return fitting(made, settings.training.max_tokens)
 
     train, validation = map(examples, hold_back(pairs, settings.validation, runtime.seed))
     out, inputs = system.trained_dir / "chat", (pair.toxic for pair in pairs)

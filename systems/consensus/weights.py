@@ -64,8 +64,9 @@ def fit_weights(
     by_row = list(zip(rows, zip(*proposals, strict=True), strict=True))
     chosen = [choose(rows, [risk.pool(texts, trial[row.lang]) for row, texts in by_row]) for trial in trials]
     scores = j(chosen).mean(1)
-    for member, score in zip(members, own.mean(1), strict=True):
-        note(f"{member.name}: J {score:.3f}")
+    for member, values in zip(members, own, strict=True):
+        if (served := np.isin(langs, list(member.source.languages))).any():
+            note(f"{member.name}: J {values[served].mean():.3f} on {served.sum():,} rows")
     note(
         "The consensus, from equal weights to sharp ones: J " + ", ".join(f"{score:.3f}" for score in scores)
     )

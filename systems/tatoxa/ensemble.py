@@ -1,7 +1,9 @@
 """Stage 4: a LoRA adapter for each fold of the pairs."""
 
 import random
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -12,13 +14,14 @@ from toolkit.generation.text import Codec
 from toolkit.models.loading import load_tokenizer
 from toolkit.task import Pair, normalise
 from toolkit.training.leaks import drop_leaks
-from toolkit.training.pairs import load_pairs
-from toolkit.training.record import DataRecord, finish
+from toolkit.training.pairs import cut_to, load_pairs
+from toolkit.training.record import SYSTEM_RECORD, DataRecord, finish
 from toolkit.training.trainer import fine_tune
 
 from .settings import TatoxaSettings
 from .translation import FILTERED, read_stage
 
+_NEXT = ".next"
 _PARTS_FOR_ONE = 10  # a lone adapter is validated on a tenth of the pairs
 
 
@@ -70,17 +73,13 @@ def train_adapters(
         )
     codec = Codec(load_tokenizer(settings.model, runtime))
 
-    def cut(ids: list[int]) -> list[int]:
-        return ids[:-1][: longest - 1] + ids[-1:]
-
-    examples = [
-        {
-            "input_ids": cut(codec.encode(pair.toxic, settings.prompt)),
-            "labels": cut(codec.encode(pair.neutral)),
-        }
+    encoded = (
+        {"input_ids": codec.encode(pair.toxic, settings.prompt), "labels": codec.encode(pair.neutral)}
         for pair in pairs
-    ]
+    )
+    examples = cut_to(encoded, longest)
     names = [f"adapter{fold + 1}" for fold in range(settings.folds)]
+    staging = _stage(system.trained_dir)
     for fold, name in enumerate(names):
         validation = [example for example, own in zip(examples, folds, strict=True) if own == fold]
         if 0 < settings.max_validation < len(validation):
@@ -91,10 +90,27 @@ def train_adapters(
             [example for example, own in zip(examples, folds, strict=True) if own != fold],
             validation,
             settings.training,
-            system.trained_dir / name,
+            staging / name,
             runtime,
             data=sources,
             inputs=(pair.toxic for pair in pairs),
             usage={"prompt": settings.prompt},
         )
+    if staging != system.trained_dir:
+        for folder in staging.glob("[!.]*"):
+            shutil.rmtree(system.trained_dir / folder.name, ignore_errors=True)
+            folder.rename(system.trained_dir / folder.name)
     finish(system, names, [settings.target], results)
+    shutil.rmtree(system.trained_dir / _NEXT, ignore_errors=True)
+
+
+def _stage(trained: Path) -> Path:
+    """Where to train. A finished ensemble stays in use until all of its successor's adapters are ready."""
+    if not (trained / SYSTEM_RECORD).exists():
+        return trained
+    staging = trained / _NEXT
+    staging.mkdir(exist_ok=True)
+    for folder in trained.glob("adapter*"):  # so that one which is up to date is skipped
+        if not (staging / folder.name).exists():
+            shutil.copytree(folder, staging / folder.name)
+    return staging

@@ -13,12 +13,12 @@ from toolkit.checkpoints import resolve
 from toolkit.console import note, progress, warn
 from toolkit.files import Stored, digest
 from toolkit.generation.rewriter import Rewriter
-from toolkit.generation.text import Codec, Kept
+from toolkit.generation.text import Codec
 from toolkit.models.encoders import Embedder
 from toolkit.models.loading import load_tokenizer
 from toolkit.task import LANGUAGE_NAMES, Pair, normalise
 from toolkit.training.leaks import drop_leaks
-from toolkit.training.pairs import MONOLINGUAL, hold_back, load_pairs
+from toolkit.training.pairs import MONOLINGUAL, fitting, hold_back, load_pairs
 from toolkit.training.record import DataRecord, ModelRecord
 from toolkit.training.trainer import fine_tune
 
@@ -69,15 +69,10 @@ class Translator:
 
     def translate(self, texts: Sequence[str], source: str, target: str, adapted: bool = True) -> list[str]:
         prefix, source, target = self.direction(source, target)
-        found = self.rewriter.rewrite(
-            texts,
-            self.settings.translation,
-            prefix=prefix,
-            adapter="adapted" if adapted and self.adapters else None,
-            source_lang=source,
-            target_lang=target,
+        adapter = "adapted" if adapted and self.adapters else None
+        return self.rewriter.translate(
+            texts, self.settings.translation, source, target, prefix=prefix, adapter=adapter
         )
-        return ["" if isinstance(best, Kept) else best for best, *_ in found]
 
 
 def adapt(system: System) -> None:
@@ -106,7 +101,7 @@ def adapt(system: System) -> None:
             for item in part
             for (prefix, one, other), read, write in ways
         )
-        return [e for e in examples if max(map(len, e.values())) <= settings.translator_training.max_tokens]
+        return fitting(examples, settings.translator_training.max_tokens)
 
     def chrf(adapter: Path) -> dict[str, Any]:
         from sacrebleu import corpus_chrf

@@ -20,6 +20,7 @@ from toolkit.generation.backbone import Backbone
 from toolkit.generation.rewriter import Rewriter
 from toolkit.models.encoders import Embedder
 from toolkit.splits import load_split
+from toolkit.training import trainer
 from toolkit.training.record import ModelRecord, SystemRecord, fingerprint
 
 NATIVE = "toxic_sentence\tneutral_sentence\n" + "".join(
@@ -308,3 +309,23 @@ def test_each_size_holds_the_smaller_ones(experiment):
     assert small < large
     assert manifest("x/ru-6")["split"] == "holdout"
     assert len(Path("x/size.tsv").read_text().splitlines()) == 4 and Path("x/size.png").is_file()
+
+
+def test_an_interrupted_retraining_leaves_the_ensemble_in_use(trained, cache, monkeypatch):
+    before, run_trainer = (cache / "adapter1/training.json").read_bytes(), trainer.run_trainer
+
+    def fail_on_the_second(*arguments):
+        if arguments[-1].name == "adapter2":
+            raise KeyboardInterrupt
+        return run_trainer(*arguments)
+
+    changes = {"stage": "adapters", "training": {"checkpoints": 1, "learning_rate": 0.01}}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(trainer, "run_trainer", fail_on_the_second)
+        train(trained, **changes)
+    assert (
+        len(load_system("tatoxa").adapters) == 3 and (cache / "adapter1/training.json").read_bytes() == before
+    )
+    train(trained, **changes)
+    assert {model.settings["learning_rate"] for model in load_system("tatoxa").adapters.values()} == {0.01}
+    assert not (cache / ".next").exists()

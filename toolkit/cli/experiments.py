@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from toolkit.cli import options
-from toolkit.cli.running import _takes_system
 from toolkit.errors import ToolkitError
 from toolkit.system import System
 
@@ -16,13 +15,13 @@ def _sizes(_context: click.Context, _parameter: click.Parameter, value: str) -> 
 
 
 @click.command()
-@_takes_system
+@options.takes_system
 @click.argument("kind", type=click.Choice(["transfer", "size"]))
 @click.option(
     "--from",
     "languages",
     multiple=True,
-    callback=options._split_commas,
+    callback=options.split_commas,
     metavar="CODES",
     help="The languages to train on.  [default: all nine for transfer; en,ru for size]",
 )

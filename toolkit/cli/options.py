@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
 from toolkit.errors import ToolkitError
-from toolkit.runtime import PRECISIONS
+from toolkit.loader import load_system, parse_settings
+from toolkit.runtime import PRECISIONS, Runtime
 from toolkit.tables import read_table
 
 PATH = click.Path(path_type=Path)
@@ -25,7 +29,7 @@ def protect_tables(out: Path | None) -> None:
             )
 
 
-def _split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+def split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [code.strip().lower() for value in values for code in value.split(",") if code.strip()]
 
 
@@ -33,7 +37,7 @@ languages = click.option(
     "--lang",
     "languages",
     multiple=True,
-    callback=_split_commas,
+    callback=split_commas,
     metavar="CODES",
     help="Only these languages, such as en,ru. Also the language of a file that names none.",
 )
@@ -52,3 +56,29 @@ precision = click.option(
     help="auto is fp32, but bf16 for generating on a GPU.",
 )
 force = click.option("--force", is_flag=True, help="Replace a finished result.")
+
+
+def takes_system(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the SYSTEM argument and its options, and hand it the loaded system."""
+
+    @click.argument("name", metavar="SYSTEM")
+    @recipe
+    @assignments
+    @seed
+    @device
+    @precision
+    @wraps(command)
+    def loaded(
+        name: str,
+        recipe: str | None,
+        assignments: tuple[str, ...],
+        seed: int,
+        device: str,
+        precision: str,
+        **rest: Any,
+    ) -> None:
+        command(
+            load_system(name, recipe, parse_settings(assignments), Runtime(device, precision, seed)), **rest
+        )
+
+    return loaded

@@ -2,10 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -14,36 +11,10 @@ from toolkit.cli import options
 from toolkit.console import note
 from toolkit.errors import ToolkitError
 from toolkit.files import ROOT
-from toolkit.loader import built_in_systems, load_system, parse_settings, read_card
+from toolkit.loader import built_in_systems, parse_settings, read_card
 from toolkit.runtime import Runtime
 from toolkit.splits import SPLITS
 from toolkit.system import System
-
-
-def _takes_system(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the SYSTEM argument and its options, and hand it the loaded system."""
-
-    @click.argument("name", metavar="SYSTEM")
-    @options.recipe
-    @options.assignments
-    @options.seed
-    @options.device
-    @options.precision
-    @wraps(command)
-    def loaded(
-        name: str,
-        recipe: str | None,
-        assignments: tuple[str, ...],
-        seed: int,
-        device: str,
-        precision: str,
-        **rest: Any,
-    ) -> None:
-        command(
-            load_system(name, recipe, parse_settings(assignments), Runtime(device, precision, seed)), **rest
-        )
-
-    return loaded
 
 
 @click.command("list")
@@ -69,7 +40,7 @@ def list_everything() -> None:
 
 
 @click.command()
-@_takes_system
+@options.takes_system
 @click.option("--split", metavar="NAME", help=f"One of {', '.join(SPLITS)}.  [default: dev]")
 @click.option("--input", "input_file", type=options.EXISTING, help="A table of inputs, in place of a split.")
 @options.languages
@@ -97,7 +68,7 @@ def run(
 
 
 @click.command()
-@_takes_system
+@options.takes_system
 @click.argument("texts", metavar="[TEXT]...", nargs=-1)
 @click.option("--lang", required=True, metavar="CODE", help="The language of the sentences, such as en.")
 def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
@@ -111,7 +82,7 @@ def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
 
 
 @click.command()
-@_takes_system
+@options.takes_system
 def train(system: System) -> None:
     """Train a system and print the folder of its models. An interrupted training resumes."""
     click.echo(runner.train(system))

@@ -78,6 +78,17 @@ def cut_to(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict[
     ]
 
 
+def fitting(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict[str, list[int]]]:
+    """Leave out the examples that are too long, where cutting would spoil them, and say how many."""
+    examples = list(examples)
+    kept = [example for example in examples if max(map(len, example.values())) <= longest]
+    if len(kept) < len(examples):
+        warn(
+            f"Left out {len(examples) - len(kept):,} examples of over {longest} tokens. Raise max_tokens to keep them."
+        )
+    return kept
+
+
 def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
     if source == data.PARADETOX:
         dev = load_split("dev")
