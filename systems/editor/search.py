@@ -10,8 +10,8 @@ from evaluation.quick.classifier import Classifier, p_neutral
 from toolkit.task import Row
 from toolkit.validation import voids
 
-from .model import SUSPECT, TOXIC, Model, alarm, rules
-from .text import Edit, Sentence
+from .model import CERTAIN, SUSPECT, TOXIC, Model, alarm, rules
+from .text import EDGE, Edit, Sentence
 
 LONGEST = 8  # words in one edit
 # Costs are losses of log(SIM x FL).
@@ -46,6 +46,8 @@ def rewrite(texts: Sequence[str], model: Model, judge: Classifier) -> list[list[
 
 def _given_toxic(scores: list[float]) -> list[float]:
     """Candidates matter only where the text is toxic, and then at least one of its words offends."""
+    if max(scores, default=0) >= CERTAIN:  # that one explains the alarm, so doubtful words are less suspect
+        return [score if score > 0.6 else 0.8 * score for score in scores]
     some = 1 - math.prod(1 - score for score in scores if score > 0.08)
     return [score / max(some, 0.4) if score > 0.08 else score for score in scores]
 
@@ -128,6 +130,8 @@ def propose(model: Model, sentence: Sentence, scores: list[float]) -> list[Edit]
                 sum(worth[first:start]) + sum(worth[end:last]) + 0.01 * (start - first) + 0.05 * (last - end)
             )
             if new and cost > 0:
+                if sentence.around(first, last) == (EDGE, EDGE) and min(scores[first:last]) >= TOXIC:
+                    continue  # name-calling on its own just goes: a stand-in would be padding
                 (left, right), keys = sentence.around(first, last), Sentence(new, model.lang).keys or [new]
                 extra -= BAD_SEAM * (
                     min(model.seam(left, keys[0]) + 0.5, 0) + min(model.seam(keys[-1], right) + 0.5, 0)
@@ -152,7 +156,7 @@ def harm(score: float) -> float:
 def _cheapest(
     sentence: Sentence, scores: list[float], edits: list[Edit], strictness: float, lean: float
 ) -> list[Edit]:
-    """A shortest path. The word after a deletion stays, since the deletion was priced by it."""
+    """A shortest path. The word after a cut stays, since the cut was priced by it."""
     starting = defaultdict(list)
     for edit in edits:
         starting[edit.start].append(edit)
@@ -162,7 +166,7 @@ def _cheapest(
     for at in reversed(range(count)):
         rest[at] = kept[at] + rest[at + 1]
         for edit in starting[at]:
-            free = bool(edit.new) or sentence.breaks[edit.end] or edit.end - at == LONGEST
+            free = bool(edit.new) or edit.cost <= 0 or sentence.breaks[edit.end] or edit.end - at == LONGEST
             cost = (
                 edit.cost
                 + lean * bool(edit.new)
