@@ -37,15 +37,10 @@ class Scored(NamedTuple):
 
 def score(submission: str | Path, **options: Any) -> Scores:
     """Score a result folder, a table or a zip. The options are those of `score_all`."""
-    return score_entry(submission, **options).scores
-
-
-def score_entry(submission: str | Path, **options: Any) -> Scored:
-    """`score_all` for one submission, raising its error."""
     (outcome,) = score_all([submission], **options)
     if isinstance(outcome, ToolkitError):
         raise outcome
-    return outcome
+    return outcome.scores
 
 
 def score_all(

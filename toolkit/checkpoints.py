@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, first_line
 from toolkit.files import cache_dir, files_digest, recall, remember
 
 # Names a folder inside the cache, so that manifests and protocol files hold no machine's paths.
@@ -88,7 +88,7 @@ def _earlier_download(repo: str, revision: str | None, weights: bool, error: Exc
     for marker in markers:
         if isinstance(file := try_to_load_from_cache(repo, marker, revision=revision), str):
             return Path(file).parent
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    cause = first_line(error) or type(error).__name__
     raise ToolkitError(
         f"Cannot fetch the model {repo} ({cause.rstrip('.')}). Check its name and your connection, run "
         "`hf auth login` if it is gated or private, or name a folder that holds a copy."

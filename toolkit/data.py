@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from toolkit.errors import ToolkitError, unknown
+from toolkit.errors import ToolkitError, first_line, unknown
 from toolkit.files import digest, files_digest, recall, remember
 
 PARADETOX = "textdetox/multilingual_paradetox"
@@ -78,7 +78,7 @@ def _load(dataset: str, source: str, version: str) -> tuple[str, dict[str, Colum
     try:
         splits = {str(name): split.to_dict() for name, split in datasets.load_dataset(source).items()}
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise ToolkitError(
             f"Cannot load the data set {dataset} ({cause}). Check your connection, or set TOOLKIT_DATA "
             f"to a folder that holds a copy in {dataset}/."

@@ -13,3 +13,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> ToolkitError:
     choices = list(known)
     guess = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, choices, n=1))
     return ToolkitError(f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}.")
+
+
+def first_line(error: Exception) -> str:
+    """A library's error in brief, to quote in a message of ours."""
+    return str(error).strip().partition("\n")[0]

@@ -55,10 +55,8 @@ def run(
     inputs = _select(everything, languages, limit)
     _check_languages(system, {row.lang for row in inputs.rows})
 
-    folder = Path(
-        out
-        or RESULTS / (split or (file.stem if file else "other")) / _name(system, everything, inputs, limit)
-    )
+    group = split or (file.stem if file else "other")
+    folder = Path(out or RESULTS / group / _name(system, everything, inputs, limit, provenance.untuned))
     name = folder.resolve().name
     with locked(folder):
         data.loaded.clear()
@@ -175,7 +173,7 @@ def _announced_provenance(system: System) -> Provenance:
     return provenance
 
 
-def _name(system: System, everything: Table, inputs: Table, limit: int | None) -> str:
+def _name(system: System, everything: Table, inputs: Table, limit: int | None, untuned: bool) -> str:
     """The default folder's name. It spells out what was varied, so that trials do not collide."""
     origin, runtime = system.origin, system.runtime
     chosen = sorted({row.lang for row in inputs.rows})
@@ -183,7 +181,7 @@ def _name(system: System, everything: Table, inputs: Table, limit: int | None) -
     parts = {
         origin.name: True,
         origin.recipe: origin.recipe != DEFAULT_RECIPE,
-        "untuned": system.provenance().untuned,
+        "untuned": untuned,
         "+".join(chosen): set(chosen) != {row.lang for row in everything.rows} & set(system.languages),
         f"limit{limit}": limit is not None,
         digest(varied)[:6]: varied != [{}, 0, "auto"],

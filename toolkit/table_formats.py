@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, first_line
 from toolkit.table_delimited import find_header, read_delimited, split_lines
 from toolkit.table_grid import MAX_BYTES, SURROGATE, Grid, check_size, find_columns, no_header
 from toolkit.task import INPUT, OUTPUT
@@ -146,7 +146,7 @@ def _read_parquet(source: str, content: bytes) -> Grid:
             rows += map(list, zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
         header = file.schema_arrow.names
     except (pyarrow.ArrowException, OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise ToolkitError(f"{source} is a damaged Parquet file ({cause}). Write it again.") from None
     return Grid(source, header, rows, list(range(1, len(rows) + 1)), ["it is Parquet, not TSV"])
 

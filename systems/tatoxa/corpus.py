@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from toolkit import ToolkitError, data
+from toolkit.errors import first_line
 from toolkit.generation.text import NLLB_CODES
 
 from .settings import TatoxaSettings
@@ -53,7 +54,7 @@ def _hub_columns(name: str, settings: TatoxaSettings) -> list[list[str]]:
     try:
         table = datasets.load_dataset(source, config or None, split="train").flatten().data
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise ToolkitError(f"Cannot load the corpus {name} ({cause}). Check its id and config.") from error
     # OPUS and WMT sets nest their columns, as `translation.ru`.
     columns = {column.rpartition(".")[2]: column for column in table.column_names}
