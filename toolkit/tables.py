@@ -1,8 +1,10 @@
 """The one table reader and writer."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from toolkit.errors import ToolkitError, unknown
@@ -35,6 +37,11 @@ class Table:
             {name: [cells[index] for index in indices] for name, cells in self.extras.items()},
             [self.places[index] if self.places else index + 1 for index in indices],
         )
+
+    def first(self, limit: int) -> "Table":
+        """The first `limit` rows of each language, in order."""
+        seen: defaultdict[str, Iterator[int]] = defaultdict(count)
+        return self.select([index for index, row in enumerate(self.rows) if next(seen[row.lang]) < limit])
 
 
 def read_table(path: Path | str, lang: str | None = None) -> Table:

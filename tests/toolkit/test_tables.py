@@ -308,3 +308,9 @@ def test_real_files(shared):
     tira = folder / "tira_2024_input.jsonl"
     texts = [json.loads(line)["text"] for line in tira.read_bytes().splitlines()]
     assert [row.text for row in read_table(tira, "en").rows] == texts
+
+
+def test_first_counts_the_rows_of_each_language():
+    rows = [Row(text, lang) for text, lang in zip("abcde", ["en", "de", "en", "en", "de"], strict=True)]
+    first = Table("t", rows, list("ABCDE"), {"id": list("12345")}).first(2)
+    assert first == Table("t", [*rows[:3], rows[4]], list("ABCE"), {"id": list("1235")}, [1, 2, 3, 5])
