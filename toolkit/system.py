@@ -1,10 +1,10 @@
 """The contract between a detoxification system and the runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,6 +12,9 @@ from toolkit.errors import ToolkitError
 from toolkit.files import cache_dir
 from toolkit.runtime import Runtime
 from toolkit.task import Row
+
+if TYPE_CHECKING:
+    from toolkit.training.settings import Training
 
 
 class Settings(BaseModel):
@@ -39,6 +42,14 @@ class Provenance(BaseModel):
     untuned: bool = False  # it ran on public checkpoints, in place of the ones that `train` makes
     trained_on: list[dict[str, Any]] = []  # a record for each training or retrieval set
     ranked_by: list[str] = []  # the models that chose between its candidates
+
+
+class Need(NamedTuple):
+    """A model that a command will load. Empty and `builtin:` names are passed over."""
+
+    name: str | Path | None
+    weights: bool = True  # or only its tokenizer and configuration
+    training: "Training | None" = None  # how it will be fine-tuned, which decides the room for checkpoints
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,15 @@ class System(ABC):
     def train(self) -> None:
         """Fit the system's models and save them in `trained_dir`."""
         raise ToolkitError(f"{self.origin.name} has nothing to train. Use it with `toolkit run`.")
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
+        """The models for a run on these languages, or for `train`. By default, that of the setting `model`.
+
+        It is called before anything is downloaded, so it is also the place to refuse bad settings and data.
+        """
+        model = getattr(self.settings, "model", None)
+        # A bare name, such as gpt-4o, is seldom a checkpoint.
+        return [Need(model)] if isinstance(model, str) and "/" in model else []
 
     @property
     def languages(self) -> Collection[str]:

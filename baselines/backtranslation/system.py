@@ -1,10 +1,11 @@
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from toolkit import Fallback, Row, Settings, System
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Kept
+from toolkit.system import Need
 from toolkit.task import LANGUAGE_NAMES
 
 
@@ -48,6 +49,19 @@ class Backtranslation(System):
         for lang in reversed(foreign):
             stage({lang}, self.translate, settings.from_english.replace("{lang}", lang), "en", lang)
         return texts
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
+        settings = self.settings
+        for lang in languages:
+            if lang == "ru" and settings.russian:
+                yield Need(settings.russian)
+                continue
+            yield Need(settings.model)
+            if lang == "hin":
+                yield Need(settings.hinglish)
+            elif lang != "en":
+                yield Need(settings.to_english.replace("{lang}", lang))
+                yield Need(settings.from_english.replace("{lang}", lang))
 
     def detoxify(self, texts: list[str], model: str, prefix: str) -> list[str]:
         from toolkit.generation.rewriter import Rewriter

@@ -1,11 +1,13 @@
 """Prompt a chat model with an instruction, example pairs, and the lexicon's terms in the text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from toolkit import Fallback, Provenance, Row, System
+from toolkit import Fallback, Provenance, Row, System, ToolkitError
 from toolkit.lexicon import Lexicon, load_lexicon
+from toolkit.preflight import check_pairs
+from toolkit.system import Need
 from toolkit.task import LANGUAGE_NAMES, Pair
 from toolkit.training import record
 
@@ -55,9 +57,29 @@ class LLM(System):
     def train(self) -> None:
         from .training import tune
 
+        self.require_local()
         # A fresh system, so that an earlier training's prompt is not what the new one learns.
         plain = LLM(self.settings.model_copy(update={"use_trained": False}), self.origin, self.runtime)
         tune(self, plain.prompts)
+
+    def require_local(self) -> None:
+        if self.settings.endpoint:
+            raise ToolkitError(
+                "A model behind an endpoint cannot be trained here. Choose a recipe with a local one."
+            )
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
+        settings = self.settings if training else self.prompting
+        if training:
+            self.require_local()
+            check_pairs(settings.pairs, languages, settings.all_of_dev)
+            yield Need(settings.model, training=settings.training)
+        elif not self.endpoint:
+            yield Need(self.tuned.folder if self.tuned else settings.model)
+        if settings.hints:
+            load_lexicon(self.settings.lexicon)
+        if settings.examples == "nearest":
+            yield Need(settings.embedder)
 
     def provenance(self) -> Provenance:
         shown = self.examples.records if self.examples else []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from toolkit import Row, System, ToolkitError
+from toolkit import Row, System
 from toolkit.generation.chat import ChatFormat, Messages
 from toolkit.models.loading import load_tokenizer
 from toolkit.task import Pair
@@ -17,10 +17,6 @@ from .settings import LLMSettings
 def tune(system: System, prompts: Callable[[Sequence[Row]], list[Messages]]) -> None:
     settings: LLMSettings = system.settings
     runtime = system.runtime
-    if settings.endpoint:
-        raise ToolkitError(
-            "A model behind an endpoint cannot be trained here. Choose a recipe with a local one."
-        )
     pairs, sources = load_pairs(
         settings.pairs,
         system.languages,

@@ -1,14 +1,17 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from pydantic import model_validator
 
+from evaluation.needs import ranking_needs
 from evaluation.neutrality import load_neutrality
 from toolkit import Fallback, Provenance, Row, Settings, System, load_system
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Kept
+from toolkit.lexicon import load_lexicon
 from toolkit.ranking import Ranker, RankingSettings
+from toolkit.system import Need
 
 if TYPE_CHECKING:
     from toolkit.generation.rewriter import Rewriter
@@ -48,6 +51,14 @@ class MT0(System):
         return self.rewriter.rewrite(
             [row.text for row in rows], settings.decoding, prefix=[settings.prefixes[lang] for lang in langs]
         )
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
+        settings = self.settings
+        if settings.then_delete:
+            load_lexicon()
+        yield Need(settings.model)
+        if self.reranks:
+            yield from ranking_needs(settings.ranking)
 
     def provenance(self) -> Provenance:
         return Provenance(ranked_by=self.settings.ranking.models if self.reranks else [])

@@ -1,13 +1,15 @@
 """LG+Classifier: tag toxic words, rewrite, and rewrite again what the gate still finds toxic."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from toolkit import Fallback, Provenance, Row, System, ToolkitError
-from toolkit.console import note
+from toolkit import Fallback, Provenance, Row, System, ToolkitError, data
+from toolkit.console import note, stderr
 from toolkit.generation.text import Kept
 from toolkit.lexicon import Lexicon
+from toolkit.preflight import check_pairs
+from toolkit.system import Need
 from toolkit.training import record
 
 from .settings import LGSettings
@@ -68,21 +70,35 @@ class LGClassifier(System):
         return texts
 
     def train(self) -> None:
-        if self.settings.stage == "none":
-            raise ToolkitError(
-                f"The recipe {self.origin.recipe} uses public models as they are. Just run it."
-            )
+        chosen = self.stages
         from .training import train_gate, train_rewriter
 
         stages = {"rewriter": train_rewriter, "gate": train_gate}
-        chosen = list(stages) if self.settings.stage == "all" else [self.settings.stage]
         if "gate" in chosen:
-            self.runtime.checkpoint(self.settings.gate_base)  # a wrong name shows now, not in an hour
+            self.runtime.checkpoint(self.settings.gate_base)  # fetched now, not in an hour
         for name in chosen:
             stages[name](self)
             finished = record.finish(self, list(stages), self.origin.languages)
         if not finished:
             note("Runs stay untuned until both stages are trained. Train again without --set stage.")
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
+        settings = self.settings
+        with stderr.capture():  # its notes come again when the terms are used
+            toxic_terms(settings if training else self.as_trained)
+        if training:
+            if "rewriter" in self.stages:
+                check_pairs(settings.pairs, self.origin.languages, settings.all_of_dev)
+                yield Need(settings.model, training=settings.training)
+            if "gate" in self.stages:
+                data.load_splits(data.TOXICITY)
+                yield Need(settings.gate_base, training=settings.gate_training)
+            return
+        yield Need(self.tuned.folder if self.tuned else settings.model)
+        if set(languages) - {"en"}:
+            yield Need(settings.translator)
+        if self.passes > 1 and not self.tuned_gate:
+            yield from (Need(settings.gate), Need(self.gate_tokenizer, weights=False))
 
     def provenance(self) -> Provenance:
         parts = [self.tuned, self.tuned_gate] if self.passes > 1 else [self.tuned]
@@ -100,6 +116,19 @@ class LGClassifier(System):
         if self.tuned and self.tuned.folder.parent == self.trained_dir:
             return record.SystemRecord.read(self.trained_dir / record.SYSTEM_RECORD).languages
         return self.origin.languages
+
+    @property
+    def stages(self) -> list[str]:
+        if self.settings.stage == "none":
+            raise ToolkitError(
+                f"The recipe {self.origin.recipe} uses public models as they are. Just run it."
+            )
+        return ["rewriter", "gate"] if self.settings.stage == "all" else [self.settings.stage]
+
+    @property
+    def gate_tokenizer(self) -> str | None:
+        brings_its_own = "gate" in self.origin.overrides and "gate_tokenizer" not in self.origin.overrides
+        return None if brings_its_own else self.settings.gate_tokenizer
 
     @property
     def passes(self) -> int:
@@ -140,7 +169,4 @@ class LGClassifier(System):
 
         if self.tuned_gate:
             return Classifier(self.tuned_gate.folder, self.runtime)
-        brings_its_own = "gate" in self.origin.overrides and "gate_tokenizer" not in self.origin.overrides
-        return Classifier(
-            self.settings.gate, self.runtime, None if brings_its_own else self.settings.gate_tokenizer
-        )
+        return Classifier(self.settings.gate, self.runtime, self.gate_tokenizer)

@@ -1,18 +1,31 @@
-"""The four stages of training in order, after the checks that would otherwise fail hours in."""
+"""The four stages of training in order, and the checks that would otherwise fail hours in."""
 
-from toolkit import System, ToolkitError
+from toolkit import System, ToolkitError, data
 from toolkit.checkpoints import resolve
-from toolkit.models.loading import free_memory
+from toolkit.preflight import check_pairs
+from toolkit.system import Need
+from toolkit.training.pairs import MONOLINGUAL
 
 from .corpus import load_corpus
-from .ensemble import native_pairs, train_ensemble
 from .settings import TatoxaSettings
-from .translation import adapt, filter_pairs, source_pairs, translate
-
-STAGES = {"adapt": adapt, "translate": translate, "filter": filter_pairs, "adapters": train_ensemble}
 
 
 def run_stages(system: System) -> None:
+    from toolkit.models.loading import free_memory
+
+    from .ensemble import train_ensemble
+    from .translation import adapt, filter_pairs, translate
+
+    for need in training_needs(system):
+        resolve(str(need.name))  # fetched now, not in a day
+    stages = {"adapt": adapt, "translate": translate, "filter": filter_pairs, "adapters": train_ensemble}
+    for name, stage in stages.items():
+        if system.settings.stage in ("all", name):
+            stage(system)
+            free_memory()
+
+
+def training_needs(system: System) -> list[Need]:
     settings: TatoxaSettings = system.settings
     if settings.source == settings.target:
         raise ToolkitError(f"Source and target are both {settings.target}. Set one to another language.")
@@ -23,14 +36,18 @@ def run_stages(system: System) -> None:
         )
     if settings.corpus == ["none"] and "hin" in (settings.source, settings.target):
         raise ToolkitError("NLLB knows no Hinglish until it is adapted. Set corpus to aligned sentences.")
-    if settings.stage == "all":
-        if settings.corpus != ["none"]:
-            load_corpus(settings)
-        source_pairs(system, settings.source, settings.max_pairs)
-        native_pairs(system)
-        for model in (settings.translator, settings.ranking.embedder, settings.model):
-            resolve(model)
-    for name, stage in STAGES.items():
-        if settings.stage in ("all", name):
-            stage(system)
-            free_memory()
+    needs = []
+    if settings.stage in ("all", "adapt") and settings.corpus != ["none"]:
+        load_corpus(settings)
+        needs.append(Need(settings.translator, training=settings.translator_training))
+    if settings.stage in ("all", "translate"):
+        public = [*(name for name, own in MONOLINGUAL.items() if own == settings.source), data.PARADETOX]
+        check_pairs(settings.pairs or public, [settings.source], settings.all_of_dev)
+        needs.append(Need(settings.translator))
+    if settings.stage in ("all", "filter"):
+        needs.append(Need(settings.ranking.embedder))
+    if settings.stage in ("all", "adapters"):
+        if settings.native:
+            check_pairs(settings.native, [settings.target], settings.all_of_dev)
+        needs.append(Need(settings.model, training=settings.training))
+    return needs

@@ -1,18 +1,20 @@
 """Tatoxa: sample rewrites from several adapters of one backbone, and keep the best-ranked."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evaluation.needs import ranking_needs
 from evaluation.neutrality import load_neutrality
 from toolkit import Fallback, Provenance, Row, System, ToolkitError
 from toolkit.checkpoints import resolve
 from toolkit.files import digest
 from toolkit.generation.text import Kept
 from toolkit.ranking import Ranker
+from toolkit.system import Need
 from toolkit.training import record
 
 from .memo import Memo
@@ -56,6 +58,18 @@ class Tatoxa(System):
         from .experiments import Experiment
 
         return Experiment(self, name, **options).run()
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
+        if training:
+            from .stages import training_needs
+
+            return training_needs(self)
+        # Saved candidates may spare the backbone.
+        saved = self.settings.candidates and Path(self.settings.candidates).expanduser().exists()
+        return [
+            Need(None if saved else self.backbone),
+            *(ranking_needs(self.settings.ranking) if self.ranks else ()),
+        ]
 
     def provenance(self) -> Provenance:
         return Provenance(
@@ -102,6 +116,11 @@ class Tatoxa(System):
         return dict(list(models.items())[:wanted])
 
     @property
+    def backbone(self) -> str:
+        first = self.adapters.get("adapter1")
+        return first.backbone(self.trained_dir / "adapter1") if first else self.settings.model
+
+    @property
     def prompt(self) -> str:
         as_trained = self.adapters and "prompt" not in self.origin.overrides
         return self.adapters["adapter1"].usage["prompt"] if as_trained else self.settings.prompt
@@ -110,9 +129,9 @@ class Tatoxa(System):
     def rewriter(self) -> "Rewriter":
         from toolkit.generation.rewriter import Rewriter
 
-        folders = {name: self.trained_dir / name for name in self.adapters}
-        base = self.adapters["adapter1"].backbone(folders["adapter1"]) if folders else self.settings.model
-        return Rewriter(base, self.runtime, folders)
+        return Rewriter(
+            self.backbone, self.runtime, {name: self.trained_dir / name for name in self.adapters}
+        )
 
     @cached_property
     def ranker(self) -> Ranker:
