@@ -18,6 +18,7 @@ _REPO = r"(?P<repo>[^/]+/[^/]+)"
 class Repo:
     private: bool
     commits: dict[str, dict[str, bytes]] = field(default_factory=dict)
+    gated: bool = False  # anyone may list its files, and no one may read them
 
     @property
     def head(self):
@@ -37,12 +38,20 @@ class Refusal(Exception):
 
 
 class Hub(ThreadingHTTPServer):
-    """`faults` maps a pattern of "METHOD path" to a status, "drop", or "drop after" the work is done."""
+    """`faults` maps a pattern of "METHOD path" to a status, "drop", "drop after" the work, or "cut" halfway."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.faults, self.requests = {}, {}, {}, []
+
+    def publish(self, name, folder, kind="model", gated=False):
+        """Commit a folder's files, and return the commit."""
+        files = {f.relative_to(folder).as_posix(): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+        self.blobs |= {hashlib.sha256(content).hexdigest(): content for content in files.values()}
+        repo = self.repos.setdefault((kind, name), Repo(private=False, gated=gated))
+        repo.commit(files)
+        return repo.head
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -68,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(content)
+            self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
 
     do_GET = do_HEAD = do_POST = do_PUT = respond
 
@@ -128,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         return 200, {}, {}
 
     def info(self):
-        return 200, {"id": self.name, "sha": self.sha, "private": self.repo.private}, {}
+        return 200, {"id": self.name, "sha": self.sha, "private": self.repo.private, "gated": self.repo.gated}, {}
 
     def tree(self, folder):
         names = [name for name in self.files if not folder or name.startswith(f"{folder}/")]
@@ -182,6 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
         return 200, {"commitOid": sha, "commitUrl": f"{self.server.url}/{self.name}/commit/{sha}"}, {}
 
     def resolve(self, name):
+        if self.repo.gated:
+            raise Refusal(403 if self.known else 401, "GatedRepo")
         if name not in self.files:
             raise Refusal(404, "EntryNotFound")
         content, oid = self.files[name], self.oid(name)
@@ -192,4 +203,4 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _is_large(name):
-    return name.endswith(".safetensors")
+    return name.endswith((".safetensors", ".bin"))

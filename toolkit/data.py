@@ -4,8 +4,10 @@ import os
 import time
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from toolkit.downloads import Download
 from toolkit.errors import ToolkitError, first_line, unknown
 from toolkit.files import digest, files_digest, recall, remember
 
@@ -45,9 +47,9 @@ def revision(dataset: str) -> str:
 def _current(dataset: str) -> tuple[str, dict[str, Columns]]:
     source = dataset_source(dataset)
     if source == dataset:
-        return _load(dataset, source, "hub")
+        return _from_hub(dataset)
     folder = Path(source)
-    return _load(dataset, source, files_digest(folder, (f for f in folder.rglob("*") if f.is_file())))
+    return _from_folder(dataset, folder, files_digest(folder, (f for f in folder.rglob("*") if f.is_file())))
 
 
 def dataset_source(dataset: str) -> str:
@@ -64,11 +66,26 @@ def dataset_source(dataset: str) -> str:
 
 
 @cache
-def _load(dataset: str, source: str, version: str) -> tuple[str, dict[str, Columns]]:
-    # Importing `datasets` takes longer than most commands do, so its answer is kept for a day.
-    key = f"dataset {dataset} {version}"
+def _from_hub(dataset: str) -> tuple[str, dict[str, Columns]]:
+    """The Hub is asked for a newer commit once a day. When it does not answer, the last copy serves."""
+    download, key = Download(dataset, list, "all", "dataset"), f"checked {dataset}"
+    folder, checked = download.cached(), recall(key)
+    if not (folder and isinstance(checked, float) and time.time() - checked < _RECHECK_SECONDS):
+        try:
+            folder = download.fetch()
+            remember(key, time.time())
+        except ToolkitError:
+            if not folder:
+                raise
+    return _from_folder(dataset, folder, folder.name)
+
+
+@cache
+def _from_folder(dataset: str, folder: Path, version: str) -> tuple[str, dict[str, Columns]]:
+    # Importing `datasets` takes longer than most commands do, so its answer is kept.
+    key = f"splits {dataset} {version}"
     match recall(key):
-        case [float(fetched), str(contents), dict(splits)] if time.time() - fetched < _RECHECK_SECONDS:
+        case [str(contents), dict(splits)]:
             return contents, splits
 
     import datasets
@@ -76,16 +93,17 @@ def _load(dataset: str, source: str, version: str) -> tuple[str, dict[str, Colum
     bars = datasets.is_progress_bar_enabled()
     datasets.disable_progress_bars()
     try:
-        splits = {str(name): split.to_dict() for name, split in datasets.load_dataset(source).items()}
+        # Its own cache would only be one more thing to go stale, be cut off or be read-only.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            found = datasets.load_dataset(str(folder), cache_dir=scratch, keep_in_memory=True)
+            splits = {str(name): split.to_dict() for name, split in found.items()}
     except Exception as error:
-        cause = first_line(error)
         raise ToolkitError(
-            f"Cannot load the data set {dataset} ({cause}). Check your connection, or set TOOLKIT_DATA "
-            f"to a folder that holds a copy in {dataset}/."
+            f"Cannot read the data set {dataset} ({first_line(error)}). Replace its copy in {folder}."
         ) from error
     finally:
         if bars:
             datasets.enable_progress_bars()
     contents = digest(splits)
-    remember(key, [time.time(), contents, splits])
+    remember(key, [contents, splits])
     return contents, splits

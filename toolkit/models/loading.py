@@ -50,12 +50,13 @@ def load_model(
     """A model on the runtime's device, ready to infer. Missing weights are an error unless `new_head`."""
     folder, device = runtime.checkpoint(name), runtime.torch_device
     with loading(name):
+        # Straight to the device, a tensor at a time, so that main memory need not hold the model.
         model, report = auto_class.from_pretrained(
-            folder, dtype=dtype, output_loading_info=True, trust_remote_code=False, **config
+            folder, dtype=dtype, device_map=device, output_loading_info=True, trust_remote_code=False, **config
         )
         if report["missing_keys"] and not new_head:
             raise ValueError(f"it has no weights for {', '.join(sorted(report['missing_keys'])[:3])}")
-        return model.to(device).eval()
+        return model.eval()
 
 
 def load_tokenizer(name: str | Path, runtime: Runtime, **options: Any) -> Any:
