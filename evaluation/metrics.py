@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ import numpy as np
 from evaluation.neutrality import load_neutrality, quick_revision
 from evaluation.protocols import CHRF, FLUENCY_ESTIMATE, NGRAMS, Protocol
 from evaluation.store import Store, make_key
+from toolkit import workers
 from toolkit.checkpoints import resolve
 from toolkit.console import progress
 from toolkit.errors import ToolkitError
@@ -23,6 +25,7 @@ Item = TypeVar("Item", bound=Hashable)
 # The classifier's probability, and a hash of the tokens that it read.
 _VERDICT = np.dtype([("p", "<f8"), ("tokens", "S16")])
 _SLICE = 4096
+_CHUNK = {"cpu": 256}  # texts that are stored at a time, and so the most that a kill loses
 
 
 class Triple(NamedTuple):
@@ -159,13 +162,20 @@ class Metrics:
         if not missing:
             return
         missing.sort(key=lambda item: -len(str(item)))
+        size = _CHUNK.get(self.runtime.torch_device.type, 2048)
+        chunks = [missing[start : start + size] for start in range(0, len(missing), size)]
         with progress(metric.upper(), len(missing)) as advance:
-            model = self._model(metric)
-            size = 256 if self.runtime.torch_device.type == "cpu" else 4096
-            for start in range(0, len(missing), size):
-                chunk = missing[start : start + size]
-                self._store.add([self._key(metric, item) for item in chunk], apply(model, chunk))
+            for chunk, values in workers.share(partial(self._apply, metric, apply), chunks):
+                self._store.add([self._key(metric, item) for item in chunk], values)
                 advance(len(chunk))
+
+    def _apply(
+        self, metric: str, apply: Callable[[Any, list[Item]], list[bytes]], chunk: list[Item]
+    ) -> list[bytes]:
+        return apply(self._model(metric), chunk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_another_worker, (self.protocol, replace(self.runtime), self.revisions)
 
     def _model(self, metric: str) -> Any:
         from evaluation.xcomet import XComet
@@ -184,6 +194,13 @@ class Metrics:
             }
             self._loaded[metric] = loaders[metric]()
         return self._loaded[metric]
+
+
+def _on_another_worker(protocol: Protocol, runtime: Runtime, revisions: dict[str, str]) -> Metrics:
+    metrics = Metrics(protocol, runtime)
+    if metrics.revisions != revisions:
+        raise ToolkitError("The workers have different copies of the models. Give them all the same caches.")
+    return metrics
 
 
 def _revision(model: str, tokenizer: str | None = None) -> str:

@@ -9,6 +9,7 @@ from toolkit.system import Fallback, Provenance, Settings, System
 from toolkit.tables import Table, format_table, read_table
 from toolkit.task import LANGUAGES, Row
 from toolkit.validation import pack, validate
+from toolkit.workers import team
 
 __all__ = [
     "LANGUAGES",
@@ -27,6 +28,7 @@ __all__ = [
     "pack",
     "read_table",
     "run",
+    "team",
     "train",
     "validate",
 ]

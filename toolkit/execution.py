@@ -6,52 +6,71 @@ import sys
 import time
 import traceback
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from toolkit import data
+from toolkit import data, workers
 from toolkit.console import note, progress
 from toolkit.errors import ToolkitError
 from toolkit.files import digest
 from toolkit.identity import written_files
 from toolkit.journal import Chunk, Journal
-from toolkit.system import Fallback, System
+from toolkit.loader import load_system
+from toolkit.runtime import Runtime
+from toolkit.system import Fallback, Origin, System
 from toolkit.task import Row
 from toolkit.validation import voids
 
 
 def complete(system: System, rows: Sequence[Row], journal: Journal) -> None:
-    """Compute the rows that the journal lacks."""
-    runtime = system.runtime
-    done = sum(len(chunk.outputs) for chunk in journal.chunks)
+    """Compute the rows that the journal lacks, on all workers. The chunks do not depend on their number."""
+    done = {index for chunk in journal.chunks for index in chunk.outputs}
     if done:
-        note(f"Resuming after {done:,} of {len(rows):,} rows.")
-        last = journal.chunks[-1]
-        runtime.models.update(last.models)
-        runtime.tokenizers.update(last.tokenizers)
-        data.loaded.update(last.datasets)
-    with progress(system.origin.name, len(rows), done) as advance:
-        while done < len(rows):
-            started = time.perf_counter()
-            try:
-                outputs = dict(enumerate(submit(system, rows[done : done + system.chunk_size]), done))
-            except ToolkitError as error:
-                kept = f"\nThe first {done:,} rows are kept: the same command resumes." if done else ""
-                raise ToolkitError(f"{error}{kept}") from error
-            reasons = {index: text.reason for index, text in outputs.items() if isinstance(text, Fallback)}
-            journal.identity |= written_files(system, journal.identity)
-            chunk = Chunk(
-                identity=journal.identity,
-                outputs={index: None if index in reasons else text for index, text in outputs.items()},
-                reasons=reasons,
-                models=runtime.models,
-                tokenizers=runtime.tokenizers,
-                datasets=data.loaded,
-                device=runtime.device_used(),
-                precision=runtime.precision_chosen() if runtime.models else "fp32",
-                seconds=time.perf_counter() - started,
-            )
-            journal.append(chunk)
-            done += len(outputs)
-            advance(len(outputs))
+        note(f"Resuming after {len(done):,} of {len(rows):,} rows.")
+    missing = [(index, row) for index, row in enumerate(rows) if index not in done]
+    size = system.chunk_size
+    parts = [dict(missing[start : start + size]) for start in range(0, len(missing), size)]
+    if workers.count() > 1:
+        parts.sort(key=lambda part: -sum(len(row.text.encode()) for row in part.values()))
+    with progress(system.origin.name, len(rows), len(done)) as advance:
+        try:
+            for part, chunk in workers.share(_Work(system), parts):
+                journal.identity |= written_files(system, journal.identity)
+                journal.append(chunk)
+                done.update(part)
+                advance(len(part))
+        except ToolkitError as error:
+            kept = f"\n{len(done):,} rows are kept: the same command resumes." if done else ""
+            raise ToolkitError(f"{error}{kept}") from error
+
+
+@dataclass
+class _Work:
+    system: System
+
+    def __call__(self, rows: dict[int, Row]) -> Chunk:
+        runtime, started = self.system.runtime, time.perf_counter()
+        outputs = dict(zip(rows, submit(self.system, list(rows.values())), strict=True))
+        reasons = {index: text.reason for index, text in outputs.items() if isinstance(text, Fallback)}
+        return Chunk(
+            outputs={index: None if index in reasons else text for index, text in outputs.items()},
+            reasons=reasons,
+            models=runtime.models,
+            tokenizers=runtime.tokenizers,
+            datasets=data.loaded,
+            device=runtime.device_used(),
+            precision=runtime.precision_chosen() if runtime.models else None,
+            seconds=time.perf_counter() - started,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_work, (self.system.origin, replace(self.system.runtime))
+
+
+def _load_work(origin: Origin, runtime: Runtime) -> _Work:
+    """Another worker loads the system for itself."""
+    data.loaded.clear()
+    return _Work(load_system(origin.folder, origin.recipe, origin.overrides, runtime))
 
 
 def submit(system: System, rows: Sequence[Row]) -> list[str]:

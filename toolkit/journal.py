@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from toolkit.console import note
+from toolkit.errors import ToolkitError
 from toolkit.files import digest, write_atomic
 from toolkit.identity import changes
 from toolkit.results import Sources
@@ -16,11 +17,11 @@ from toolkit.runtime import Runtime
 
 class Chunk(Sources):
     format: int = 1
-    identity: dict[str, str]
+    identity: dict[str, str] = {}
     outputs: dict[int, str | None]  # by row; None where the row falls back to its input
     reasons: dict[int, str]
     device: str
-    precision: str
+    precision: str | None  # None until a model has been used
     seconds: float
 
 
@@ -39,7 +40,7 @@ class Journal:
             last = chunks[-1]
             changed = changes(last.identity, identity, last)
             # `auto` is bf16 on one machine and fp32 on the next.
-            if last.models and not changed and last.precision != runtime.precision_chosen():
+            if last.precision and not changed and last.precision != runtime.precision_chosen():
                 changed = ["precision"]
             if not changed:
                 self.path, self.identity, self.chunks = path, last.identity, chunks
@@ -49,6 +50,19 @@ class Journal:
             note(f"Starting over. Changed since the interrupted run: {', '.join(changed)}.")
 
     def append(self, chunk: Chunk) -> None:
+        """Store a chunk with all that the run has loaded so far, whichever worker did."""
+        chunk.identity = self.identity
+        for last in self.chunks[-1:]:
+            chunk.precision = chunk.precision or last.precision
+            differing = ["precision"] * (last.precision not in (None, chunk.precision))
+            for kind in Sources.model_fields:
+                before, now = getattr(last, kind), getattr(chunk, kind)
+                differing += [name for name in before if now.setdefault(name, before[name]) != before[name]]
+            if differing:
+                raise ToolkitError(
+                    f"Not all rows were made with the same {', '.join(differing)}. Leave models and data alone "
+                    "during a run, and give all workers the same caches and kind of GPU."
+                )
         with self.path.open("a", encoding="ascii") as file:
             file.write(_line(chunk))
             file.flush()
@@ -57,7 +71,7 @@ class Journal:
 
     def remove(self) -> None:
         for path in {self.path, *self.earlier}:
-            path.unlink()
+            path.unlink(missing_ok=True)
 
 
 def _read(path: Path) -> list[Chunk]:

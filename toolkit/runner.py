@@ -92,7 +92,7 @@ def run(
             datasets=chunks[-1].datasets,
             packages=package_versions(),
             device=", ".join(sorted({chunk.device for chunk in chunks})),
-            precision=chunks[-1].precision,
+            precision=chunks[-1].precision or "fp32",
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(sum(chunk.seconds for chunk in chunks), 2),
             fallbacks=_fallbacks(chunks),
@@ -134,6 +134,8 @@ def train(system: System | str | Path) -> Path:
     system = system if isinstance(system, System) else load_system(system)
     if type(system).train is System.train:
         system.train()  # refuses, before a folder is made
+    if system.runtime.precision == "int8":
+        raise ToolkitError("int8 is for running and scoring. Train with --precision auto, fp32 or bf16.")
     with locked(system.trained_dir):
         system.train()
     return system.trained_dir
@@ -152,17 +154,14 @@ def _check_languages(system: System, languages: Collection[str]) -> None:
 def _select(table: Table, languages: Sequence[str], limit: int | None) -> Table:
     if limit is not None and limit < 1:
         raise ToolkitError("--limit must be 1 or more.")
-    counts: Counter[str] = Counter()
-    kept = []
-    for index, row in enumerate(table.rows):
-        counts[row.lang] += 1
-        if (not languages or row.lang in languages) and (limit is None or counts[row.lang] <= limit):
-            kept.append(index)
-    if absent := [lang for lang in languages if lang not in counts]:
-        raise ToolkitError(f"No rows in {', '.join(absent)}: {table.source} has {', '.join(counts)}.")
-    if not kept:
+    present = dict.fromkeys(row.lang for row in table.rows)
+    if absent := [lang for lang in languages if lang not in present]:
+        raise ToolkitError(f"No rows in {', '.join(absent)}: {table.source} has {', '.join(present)}.")
+    if not present:
         raise ToolkitError(f"There are no rows in {table.source}.")
-    return table.select(kept)
+    if languages:
+        table = table.select([index for index, row in enumerate(table.rows) if row.lang in languages])
+    return table.first(limit) if limit else table
 
 
 def _announced_provenance(system: System) -> Provenance:
@@ -203,7 +202,7 @@ def _fallbacks(chunks: Sequence[Chunk]) -> dict[str, list[int]]:
     for chunk in chunks:
         for index, reason in chunk.reasons.items():
             rows.setdefault(reason, []).append(index)
-    return rows
+    return {reason: sorted(rows[reason]) for reason in sorted(rows)}
 
 
 def _ranges(flags: Sequence[bool]) -> list[tuple[int, int]]:

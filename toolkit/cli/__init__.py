@@ -1,5 +1,6 @@
 """The `toolkit` command. Commands import what they need when they run, so that starting is quick."""
 
+import errno
 import gc
 import os
 import sys
@@ -14,6 +15,14 @@ from toolkit.console import printable_lines
 from toolkit.errors import ToolkitError
 from toolkit.files import ROOT
 
+_CURES = dict.fromkeys(
+    (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+    "\nFree some disk space, and repeat the command: finished work is kept.",
+) | dict.fromkeys(
+    (errno.EACCES, errno.EROFS),
+    "\nCheck the permissions. --out moves results, and TOOLKIT_CACHE the cache and trained models.",
+)
+
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
@@ -22,7 +31,8 @@ class Commands(click.Group):
         except (ToolkitError, OSError) as error:
             if os.environ.get("TOOLKIT_DEBUG") or isinstance(error, BrokenPipeError):
                 raise
-            raise click.ClickException(printable_lines(str(error))) from error
+            cure = _CURES.get(getattr(error, "errno", 0), "")
+            raise click.ClickException(printable_lines(f"{error}{cure}")) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -42,5 +42,4 @@ def demo(out: Path) -> None:
     boards = board.leaderboard(out / "sample")
     board.print_boards(boards)
     write_atomic(out / "leaderboard.html", board.render(boards, "html"))
-    note("The sample is model-written and tiny: it shows the workflow, and is no benchmark.")
     note(f"Open {out / 'leaderboard.html'} to see each sentence. Next, on real data: toolkit run delete")

@@ -15,6 +15,7 @@ def _sizes(_context: click.Context, _parameter: click.Parameter, value: str) -> 
 
 
 @click.command()
+@options.on_workers
 @options.takes_system
 @click.argument("kind", type=click.Choice(["transfer", "size"]))
 @click.option(

@@ -11,6 +11,7 @@ from toolkit.errors import ToolkitError
 from toolkit.loader import load_system, parse_settings
 from toolkit.runtime import PRECISIONS, Runtime
 from toolkit.tables import read_table
+from toolkit.workers import team
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -56,6 +57,20 @@ precision = click.option(
     help="auto is fp32, but bf16 for generating on a GPU.",
 )
 force = click.option("--force", is_flag=True, help="Replace a finished result.")
+
+
+def on_workers(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command use the workers that a launcher or --devices starts."""
+
+    @click.option("--devices", metavar="all|N", help="Start a worker on each GPU, or this many workers.")
+    @wraps(command)
+    def led(devices: str | None, **rest: Any) -> None:
+        if devices and ":" in rest["device"]:
+            raise ToolkitError("Give either --devices or one --device. CUDA_VISIBLE_DEVICES chooses several.")
+        with team(devices):
+            command(**rest)
+
+    return led
 
 
 def takes_system(command: Callable[..., None]) -> Callable[..., None]:

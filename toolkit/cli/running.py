@@ -15,6 +15,7 @@ from toolkit.loader import built_in_systems, parse_settings, read_card
 from toolkit.runtime import Runtime
 from toolkit.splits import SPLITS
 from toolkit.system import System
+from toolkit.workers import team
 
 
 @click.command("list")
@@ -40,6 +41,7 @@ def list_everything() -> None:
 
 
 @click.command()
+@options.on_workers
 @options.takes_system
 @click.option("--split", metavar="NAME", help=f"One of {', '.join(SPLITS)}.  [default: dev]")
 @click.option("--input", "input_file", type=options.EXISTING, help="A table of inputs, in place of a split.")
@@ -82,6 +84,7 @@ def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
 
 
 @click.command()
+@options.on_workers
 @options.takes_system
 def train(system: System) -> None:
     """Train a system and print the folder of its models. An interrupted training resumes."""
@@ -99,6 +102,7 @@ def train(system: System) -> None:
 @options.force
 @options.device
 @options.precision
+@options.on_workers
 def combine(
     submissions: tuple[Path, ...],
     out: Path | None,
@@ -116,6 +120,13 @@ def combine(
             submissions, settings, Runtime(device, precision), lang=lang, out=out, force=force
         )
     )
+
+
+@click.command(hidden=True)
+def worker() -> None:
+    """Serve the command that started this one with --devices."""
+    with team():
+        raise ToolkitError("A worker is started by --devices, not by hand.")
 
 
 @click.command()

@@ -43,6 +43,7 @@ _protocol = click.option(
 @options.file_language
 @options.device
 @options.precision
+@options.on_workers
 def score(
     submissions: tuple[Path, ...],
     split: str | None,

@@ -1,1 +1,1 @@
-"""Training data, the leak guard, fine-tuning and its records. Only `trainer` and `loop` import torch."""
+"""Training data, the leak guard, fine-tuning and its records. `trainer` is the way in to what imports torch."""

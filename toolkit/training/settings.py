@@ -1,8 +1,16 @@
 """The settings of one fine-tuning, as a table that any system can hold."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from toolkit.system import Settings
 
@@ -29,4 +37,11 @@ class Training(Settings):
     lora_targets: Names = Field(default=[])  # module names; the attention projections unless given
     checkpoints: PositiveInt = 6  # how many times in all to validate and save
     activation_checkpointing: bool = False
+    fsdp: bool = False  # shard the model over the workers, in place of a copy on each
     report_to: Names = Field(default=[])  # "wandb", "tensorboard", or another of the Trainer's integrations
+
+    @model_validator(mode="after")
+    def _shards_whole_models(self) -> Self:
+        if self.fsdp and self.lora_rank:
+            raise ValueError("fsdp is for training all weights: turn it off, or set lora_rank to 0")
+        return self

@@ -11,7 +11,9 @@ from toolkit.console import note
 from toolkit.errors import ToolkitError
 from toolkit.files import digest
 from toolkit.runtime import Runtime
-from toolkit.training.loop import Example, Kind, run_trainer
+from toolkit.training.batches import Example
+from toolkit.training.loop import Job
+from toolkit.training.preparation import Kind
 from toolkit.training.record import MODEL_RECORD, DataRecord, ModelRecord, fingerprint, is_local
 from toolkit.training.settings import Training
 
@@ -57,7 +59,7 @@ def fine_tune(
         base_revision=origin.revision,
         base_copy=f"base-{origin.revision}" if adapter and is_local(base) else None,
         adapter=adapter,
-        settings=settings.model_dump(exclude={"report_to", "activation_checkpointing"}),
+        settings=settings.model_dump(exclude={"report_to", "activation_checkpointing", "fsdp"}),
         seed=runtime.seed,
         data=[*(earlier.data if earlier else ()), *data],
         examples={"train": len(train), "validation": len(validation)},
@@ -74,7 +76,7 @@ def fine_tune(
     # Checkpoints lie under their identity, so other data or settings can never resume from them.
     unfinished = out.with_name(f".{out.name}.unfinished")
     work = unfinished / record.identity
-    best, record.results = run_trainer(base, kind, train, validation, settings, work, runtime, out)
+    best, record.results = Job(base, kind, train, validation, settings, work, runtime, out).finish()
     new = work / out.name
     shutil.rmtree(new, ignore_errors=True)
     _copy(origin.path, new, _TOKENIZER_FILES)

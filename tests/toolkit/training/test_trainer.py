@@ -13,6 +13,7 @@ from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Codec
 from toolkit.models.loading import load_tokenizer
 from toolkit.training import loop
+from toolkit.training.batches import collate
 from toolkit.training.record import DataRecord, ModelRecord, seen_by
 from toolkit.training.settings import Training
 from toolkit.training.trainer import fine_tune
@@ -86,7 +87,7 @@ def test_the_best_checkpoint_is_kept_with_its_own_output_head(mt5):
     losses = record.results["losses"]
     assert record.results["validation_loss"] == min(losses.values()) < losses["12"]
     base, model = (AutoModelForSeq2SeqLM.from_pretrained(folder) for folder in (mt5, "out/model"))
-    assert model(**loop._collate(contrary, 0)).loss.item() == pytest.approx(min(losses.values()), rel=1e-4)
+    assert model(**collate(contrary, 0)).loss.item() == pytest.approx(min(losses.values()), rel=1e-4)
     assert torch.equal(model.lm_head.weight, base.lm_head.weight)
     assert torch.equal(model.encoder.embed_tokens.weight, base.shared.weight)
     assert not torch.equal(model.lm_head.weight, model.shared.weight)

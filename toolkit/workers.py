@@ -1,0 +1,290 @@
+"""One command on several GPUs or machines, over torch.distributed.
+
+The first worker leads: it alone reads, decides and writes, just as a single process does. The others wait for
+it to `share` out items, or to call a function `together` with them. So no system needs to know of workers.
+"""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any, NoReturn, TypeVar
+
+from toolkit.console import note, stderr
+from toolkit.errors import ToolkitError, first_line
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MEETING = "TOOLKIT_MEETING"  # the file through which the workers of `devices` find each other
+_PLACE = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+_LOST = "A worker stopped. What was finished is kept: the same command resumes, with any number of workers."
+_JOINING = timedelta(minutes=10)
+_WAITING = timedelta(days=30)  # the others may idle through a whole stage; a death is noticed at once
+
+
+class _Team:
+    """Messages between workers. It has a group of its own, since libraries react to a default one."""
+
+    def __init__(self, place: dict[str, str]) -> None:
+        import torch
+        import torch.distributed as dist
+
+        self.place, self.jobs = place, 0
+        self.free = True  # whether the others wait for this one; so work inside shared work stays local
+        self.rank, self.size = int(place.get("RANK", 0)), int(place["WORLD_SIZE"])
+        self.others = range(1, self.size)
+        if torch.cuda.is_available():
+            torch.cuda.set_device(int(place.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+        try:
+            if _MEETING in place:
+                store: Any = dist.FileStore(place[_MEETING])
+                store.set_timeout(_JOINING)
+            else:
+                store, _, _ = next(dist.rendezvous("env://", self.rank, self.size, timeout=_JOINING))
+            # torchrun keeps its store when it restarts the workers.
+            self.store = dist.PrefixStore(f"toolkit{os.environ.get('TORCHELASTIC_RESTART_COUNT')}", store)
+            self.group = dist.ProcessGroupGloo(self.store, self.rank, self.size, _JOINING)
+        except (ValueError, RuntimeError) as error:
+            raise ToolkitError(
+                f"Cannot meet the other {self.size - 1} workers ({first_line(error)}). Start them with "
+                "torchrun or accelerate launch, or unset WORLD_SIZE to work alone."
+            ) from error
+
+    def send(self, peer: int, message: object) -> None:
+        import torch
+
+        body = torch.frombuffer(bytearray(pickle.dumps(message)), dtype=torch.uint8)
+        self._move(self.group.send, torch.tensor(len(body)), peer)
+        self._move(self.group.send, body, peer)
+
+    def receive(self, peer: int) -> Any:
+        import torch
+
+        length = int(self._move(self.group.recv, torch.tensor(0), peer))
+        return pickle.loads(self._move(self.group.recv, torch.empty(length, dtype=torch.uint8), peer).numpy())
+
+    def _move(self, direction: Any, tensor: Any, peer: int) -> Any:
+        try:
+            direction([tensor], peer, 0).wait(_WAITING)
+        except RuntimeError as error:
+            raise ToolkitError(_LOST) from error
+        return tensor
+
+
+_team: _Team | None = None
+
+
+@contextmanager
+def team(devices: int | str | None = None) -> Iterator[None]:
+    """Let `run`, `score` and `train` use several workers inside this block, which only the first one enters.
+
+    Under torchrun or accelerate launch, those are the launcher's processes, and all but the first exit when the
+    block ends. Otherwise `devices` starts them on this machine: a number, or "all" for one on each GPU.
+    """
+    global _team
+    if devices is not None and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise ToolkitError("The launcher has started the workers already. Leave out --devices.")
+    with _environment({}), ExitStack() as stack:
+        if devices is not None and (size := _count(str(devices))) > 1:
+            _start(size, stack)
+        place = _hide_launcher()
+        if int(place.get("WORLD_SIZE", 1)) == 1:
+            yield
+            return
+        crew = _Team(place)
+        _team, crew.free = crew, not crew.rank
+        try:
+            if crew.rank:
+                _serve(crew)
+            note(f"{crew.size} workers are ready.")
+            yield
+        finally:
+            _team = None
+            for peer in crew.others if crew.free else ():
+                with suppress(ToolkitError):
+                    crew.send(peer, None)
+
+
+def share(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with `work(item)`, as they finish. Put the costliest first: a free worker takes the next.
+
+    Each worker gets one pickled copy of `work`. After a failure, the items under way are still yielded.
+    """
+    if not (_team and _team.free):
+        yield from ((item, work(item)) for item in items)
+        return
+    crew, packed, waiting = _team, pickle.dumps(work), deque(items)
+    finished = deque[tuple[Item, Result]]()
+    failures: list[Exception] = []
+
+    def take() -> Iterator[Item]:
+        with suppress(IndexError):
+            while not failures:
+                yield waiting.popleft()
+
+    def feed(peer: int) -> None:
+        try:
+            for number, item in enumerate(take()):
+                crew.send(peer, (None if number else packed, item))
+                if isinstance(result := crew.receive(peer), ToolkitError):
+                    raise result
+                finished.append((item, result))
+        except Exception as error:
+            failures.append(error)
+
+    def drain() -> Iterator[tuple[Item, Result]]:
+        while finished:
+            yield finished.popleft()
+
+    threads = [Thread(target=feed, args=(peer,), daemon=True) for peer in crew.others]
+    crew.free = False
+    for thread in threads:
+        thread.start()
+    try:
+        for item in take():
+            try:
+                finished.append((item, work(item)))
+            except ToolkitError as error:
+                failures.append(error)
+            yield from drain()
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(1)
+                yield from drain()
+    finally:
+        waiting.clear()
+        for thread in threads:
+            thread.join()
+        crew.free = True
+    yield from drain()
+    if failures:
+        raise failures[0]
+
+
+def together(job: Callable[[], Result], device: str) -> Result:
+    """Call `job` on all workers at once, in torch.distributed's default group. Return the first one's result."""
+    if not (_team and _team.free):
+        with _environment({}):
+            _hide_launcher()
+            return job()
+    crew, backend = _team, "nccl" if device == "cuda" else "gloo"
+    crew.free = False  # and so it stays after a failure, which leaves the others stuck
+    for peer in crew.others:
+        crew.send(peer, (pickle.dumps(partial(_in_group, job)), backend))
+    result = _in_group(job, backend)
+    for peer in crew.others:
+        crew.receive(peer)
+    crew.free = True
+    return result
+
+
+def count() -> int:
+    """How many workers `share` would use now."""
+    return _team.size if _team and _team.free else 1
+
+
+def _in_group(job: Callable[[], Result], backend: str) -> Result:
+    import torch.distributed as dist
+
+    assert _team
+    _team.jobs += 1
+    store = dist.PrefixStore(f"job{_team.jobs}", _team.store)
+    try:
+        with _environment(_team.place):
+            dist.init_process_group(backend, None, timedelta(hours=1), _team.size, _team.rank, store)
+            result = job()
+            dist.destroy_process_group()
+    except (ToolkitError, OSError) as error:
+        if _team.rank:  # the first worker waits in a collective, where only this one's end can reach it
+            sys.exit(f"Error in worker {_team.rank}: {error}")
+        raise
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or "gloo" in str(error):
+            raise SystemExit(1) if _team.rank else ToolkitError(_LOST) from error
+        raise
+    return result
+
+
+def _serve(crew: _Team) -> NoReturn:
+    stderr.quiet = True
+    try:
+        while message := crew.receive(0):
+            packed, item = message
+            try:
+                if packed:
+                    work = pickle.loads(packed)
+                    gc.collect()  # the models of the work before
+                result = work(item)
+            except ToolkitError as error:
+                result = error
+            crew.send(0, result)
+    except ToolkitError:
+        sys.exit(1)  # the first worker has gone, and has said why if it could
+    sys.exit(0)
+
+
+def _count(devices: str) -> int:
+    if devices == "all":
+        import torch
+
+        return torch.cuda.device_count()
+    if not devices.isdecimal() or not 0 < int(devices) <= (os.cpu_count() or 1) * 4:
+        raise ToolkitError(
+            f"--devices takes `all` or a number of workers that fits this machine, not {devices!r}. "
+            "CUDA_VISIBLE_DEVICES chooses among the GPUs."
+        )
+    return int(devices)
+
+
+def _start(size: int, stack: ExitStack) -> None:
+    """Make this process the first of `size` workers. They meet in a private folder, and talk over loopback."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // size))
+    stack.callback(torch.set_num_threads, threads)
+    os.environ.update(
+        {_MEETING: str(Path(stack.enter_context(TemporaryDirectory()), "meeting"))},
+        WORLD_SIZE=str(size),
+        LOCAL_WORLD_SIZE=str(size),
+        OMP_NUM_THREADS=str(torch.get_num_threads()),
+        GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
+        NCCL_SOCKET_IFNAME="lo",
+    )
+    for rank in map(str, range(1, size)):
+        own = {"RANK": rank, "LOCAL_RANK": rank, "PYTHONPATH": os.pathsep.join(sys.path)}
+        command = [sys.executable, "-P", "-m", "toolkit", "worker"]
+        process = stack.enter_context(
+            subprocess.Popen(command, env=os.environ | own, stdin=subprocess.DEVNULL)
+        )
+        stack.callback(process.terminate)
+    os.environ.update(RANK="0", LOCAL_RANK="0")
+
+
+def _hide_launcher() -> dict[str, str]:
+    """Return this worker's place. Libraries that saw it would wait for the others, or override our precision."""
+    for key in [key for key in os.environ if key.startswith(("ACCELERATE_", "FSDP_"))]:
+        del os.environ[key]
+    return {key: os.environ.pop(key) for key in (*_PLACE, _MEETING) if key in os.environ}
+
+
+@contextmanager
+def _environment(added: dict[str, str]) -> Iterator[None]:
+    """Undo whatever the block does to the environment."""
+    before = dict(os.environ)
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
