@@ -137,7 +137,11 @@ class _Handler(BaseHTTPRequestHandler):
         return 200, {}, {}
 
     def info(self):
-        return 200, {"id": self.name, "sha": self.sha, "private": self.repo.private, "gated": self.repo.gated}, {}
+        return (
+            200,
+            {"id": self.name, "sha": self.sha, "private": self.repo.private, "gated": self.repo.gated},
+            {},
+        )
 
     def tree(self, folder):
         names = [name for name in self.files if not folder or name.startswith(f"{folder}/")]

@@ -52,7 +52,12 @@ def load_model(
     with loading(name):
         # Straight to the device, a tensor at a time, so that main memory need not hold the model.
         model, report = auto_class.from_pretrained(
-            folder, dtype=dtype, device_map=device, output_loading_info=True, trust_remote_code=False, **config
+            folder,
+            dtype=dtype,
+            device_map=device,
+            output_loading_info=True,
+            trust_remote_code=False,
+            **config,
         )
         if report["missing_keys"] and not new_head:
             raise ValueError(f"it has no weights for {', '.join(sorted(report['missing_keys'])[:3])}")
