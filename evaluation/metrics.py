@@ -17,7 +17,9 @@ from toolkit.checkpoints import resolve
 from toolkit.console import progress
 from toolkit.errors import ToolkitError
 from toolkit.files import digest
+from toolkit.preflight import check_downloads
 from toolkit.runtime import Runtime
+from toolkit.system import Need
 from toolkit.task import Row
 
 Item = TypeVar("Item", bound=Hashable)
@@ -55,7 +57,11 @@ class Metrics:
     def revisions(self) -> dict[str, str]:
         """Each metric's models as `name@revision`. All are fetched here, before any work is done."""
         sta, sim, fluency = self.protocol.sta, self.protocol.sim, self.protocol.fluency
+        companions = [sta.tokenizer, None if fluency.model in (CHRF, FLUENCY_ESTIMATE) else fluency.encoder]
         try:
+            check_downloads(
+                [*self.protocol.models, *(Need(name, weights=False) for name in companions if name)]
+            )
             return {
                 "sta": _revision(sta.model, sta.tokenizer),
                 "fl": _revision(fluency.model, fluency.encoder),

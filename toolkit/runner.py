@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 
-from toolkit import data
+from toolkit import data, preflight
 from toolkit.console import note, warn
 from toolkit.errors import ToolkitError, unknown
 from toolkit.execution import complete, submit
@@ -65,6 +65,7 @@ def run(
             _refuse_if_different(folder, identity)
             note(f"{folder} is up to date. --force runs it again.")
             return folder
+        preflight.check(system, training=False, languages={row.lang for row in inputs.rows})
         journal = Journal(folder, identity, system.runtime)
         complete(system, inputs.rows, journal)
         chunks = journal.chunks
@@ -114,6 +115,7 @@ def detox(system: System | str | Path, texts: Sequence[str], lang: str) -> list[
     system = system if isinstance(system, System) else load_system(system)
     _check_languages(system, [lang])
     _announced_provenance(system)
+    preflight.check(system, training=False, languages=[lang])
     texts = [texts] if isinstance(texts, str) else texts
     rewrites = list(texts)
     filled = [index for index, text in enumerate(texts) if text.strip()]
@@ -136,6 +138,7 @@ def train(system: System | str | Path) -> Path:
         system.train()  # refuses, before a folder is made
     if system.runtime.precision == "int8":
         raise ToolkitError("int8 is for running and scoring. Train with --precision auto, fp32 or bf16.")
+    preflight.check(system, training=True)
     with locked(system.trained_dir):
         system.train()
     return system.trained_dir
