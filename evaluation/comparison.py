@@ -1,6 +1,7 @@
 """Two submissions on the rows they share: how large the difference is, whether it is real, and its cause."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
@@ -12,13 +13,14 @@ from evaluation import statistics
 from evaluation.board.entries import choose_rankings, in_task_order
 from evaluation.board.results import Result, read_results
 from evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, load_protocol
+from evaluation.references import References
 from evaluation.scores import METRICS, summary_path
 from toolkit.console import note
 from toolkit.errors import ToolkitError, unknown
 from toolkit.privacy import public
 from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder, table_path
 from toolkit.runtime import Runtime
-from toolkit.task import INPUT, OUTPUT, Row
+from toolkit.task import Row
 
 FACTORS = METRICS[:3]
 
@@ -168,7 +170,7 @@ def _examples(
     widest = sorted((gap for gap in gaps if abs(gap[0]) > statistics.TIE), key=lambda gap: -abs(gap[0]))[:top]
     if not widest:
         return []
-    inputs, texts_a, texts_b, references = a.texts(INPUT), a.texts(OUTPUT), b.texts(OUTPUT), a.references()
+    (inputs, texts_a), texts_b, references = a.texts(), b.texts().outputs, a.references() or b.references()
 
     def output(result: Result, texts: dict[str, np.ndarray], lang: str, at: int) -> Output:
         rows = result.rows[lang]
@@ -238,8 +240,8 @@ def _scored(
     from evaluation.scoring import score_all
 
     if not (split or file) and (earlier := [*ours.values(), *theirs.values()]):
-        split, stored = earlier[0].scores.split, earlier[0].scores.references
-        file = (earlier[0].folder / stored).resolve() if stored else None
+        references = _earlier_references(earlier)
+        split, file = references.split, references.file
     protocol = protocol or next(
         (p[0].scores.protocol for p in pairs if p[0].scores.protocol in PROTOCOLS), DEFAULT_PROTOCOL
     )
@@ -253,3 +255,11 @@ def _scored(
     if results[0].scores.signature != results[1].scores.signature:
         raise ToolkitError("The two were run on different splits. Choose one with --split or --references.")
     return results
+
+
+def _earlier_references(results: list[Result]) -> References:
+    """The first that can still be had: a folder that has moved has lost the path to its own."""
+    for result in results[:-1]:
+        with suppress(ToolkitError):
+            return result.load_references()
+    return results[-1].load_references()

@@ -1,5 +1,6 @@
 """References, and matching a submission's rows to them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from toolkit.errors import ToolkitError
 from toolkit.files import digest
 from toolkit.results import table_path
 from toolkit.splits import load_split
+from toolkit.table_grid import is_numbered_output
 from toolkit.tables import Table, read_table
-from toolkit.task import Row
+from toolkit.task import OUTPUT, Row
 from toolkit.validation import voids
 
 
@@ -23,27 +25,28 @@ class References:
     by_row: dict[Row, list[str]]
     split: str | None
     file: Path | None
+    times: Counter[Row]  # how many rows each input has
 
     @classmethod
     def load(cls, split: str | None, file: Path | None, lang: str | None = None) -> Self:
         table = read_table(table_path(file), lang) if file else load_split(split or "")
-        if table.outputs is None:
+        if not (columns := _reference_columns(table)):
             raise ToolkitError(
                 f"There are no references in {table.source}. Use --references FILE, or another split."
             )
         by_row: dict[Row, list[str]] = {}
-        for index, (row, reference) in enumerate(zip(table.rows, table.outputs, strict=True)):
-            if not reference.strip():
+        for index, (row, *cells) in enumerate(zip(table.rows, *columns, strict=True)):
+            if not (texts := list(filter(str.strip, cells))):
                 raise ToolkitError(
                     f"{table.where(index)}: the reference is empty. Fill it in, or remove the row."
                 )
-            by_row.setdefault(row, []).append(reference)
-        return cls(table.source, by_row, None if file else split, file)
+            by_row.setdefault(row, []).extend(texts)
+        return cls(table.source, by_row, None if file else split, file, Counter(table.rows))
 
     @cached_property
     def digest(self) -> str:
         """The same for the same references, in any order and any file format."""
-        return digest(sorted((row, sorted(texts)) for row, texts in self.by_row.items()))[:12]
+        return digest([(row, sorted(self.by_row[row])) for row in sorted(self.by_row)])[:12]
 
     @cached_property
     def sizes(self) -> Counter[str]:
@@ -69,13 +72,29 @@ class References:
             note(f"Leaving out {len(strays):,} rows of {table.source} that are not in {self.source}.")
         if repeats := [index for index in matched if counts[table.rows[index]] > 1]:
             # Repeats weigh more, so they must be the references' own, and not a choice of the best rows.
-            shares = {counts[row] / len(texts) for row, texts in self.by_row.items() if row in counts}
+            shares = {counts[row] / times for row, times in self.times.items() if row in counts}
             if len(shares) > 1 or shares.pop() > 1:
                 raise _faulty(table, repeats, "is answered more than once. Keep one row for each input")
         if void := [i for i in matched if table.outputs[i] != table.rows[i].text and voids(table.outputs[i])]:
             cause = f"has an output that the official scorer refuses ({voids(table.outputs[void[0]])})"
             raise _faulty(table, void, cause)
         return matched
+
+
+def _reference_columns(table: Table) -> list[list[str]]:
+    """The neutral column and its numbered fellows. No other column of text is passed over in silence."""
+    columns = [table.outputs] if table.outputs else []
+    for name, cells in table.extras.items():
+        if is_numbered_output(name):
+            columns.append(cells)
+        elif any(re.search(r"[^\W\d_]{2}", cell) for cell in cells):
+            cure = f"If it holds references, name it {OUTPUT}_{len(columns) + 1}."
+            if re.search(r"neutral|detox|reference|output|rewrit|paraphras", name.lower()):
+                raise ToolkitError(
+                    f"{table.source}: the column {name!r} is unclear. {cure} If not, remove it."
+                )
+            note(f"Leaving out the column {name!r} of {table.source}. {cure}")
+    return columns
 
 
 def _faulty(table: Table, indices: Sequence[int], cause: str) -> ToolkitError:

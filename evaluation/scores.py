@@ -1,14 +1,16 @@
 """Stored scores: a JSON summary and a TSV of row scores, in a result folder's `scores/`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel
 
-from toolkit.files import Stored, digest
-from toolkit.results import SCORES
+from toolkit.files import Stored, digest, write_atomic
+from toolkit.results import SCORES, Manifest
 from toolkit.task import NON_PARALLEL, PARALLEL
 
 METRICS = ("sta", "sim", "fl", "j")
@@ -18,6 +20,7 @@ METRICS = ("sta", "sim", "fl", "j")
 #   key    a hash of (input, language), which pairs rows across submissions
 #   spans  xCOMET's error spans in the output, as `start:end:severity` in characters, joined by commas
 ROW_COLUMNS = ("row", "key", "lang", *METRICS, "spans")
+_ROW_TYPE = np.dtype(list(zip(ROW_COLUMNS, ("i8", "S16", "U8", *["f8"] * len(METRICS), "O"), strict=True)))
 
 Mark = Literal["partial", "estimate", "untuned", "trained on these rows", "ranked by the scorer's classifier"]
 
@@ -61,7 +64,44 @@ class Scores(Stored):
         return {**fields, "avg_p": self.avg_p, "avg_np": self.avg_np}
 
 
+def entry_name(folder: Path, manifest: Manifest) -> str:
+    """A result goes by the name that its folder has now."""
+    name = "".join(char if char.isprintable() else "_" for char in folder.resolve().name)
+    return f"{name}-untuned" if manifest.provenance.untuned and "untuned" not in name else name
+
+
 def summary_path(folder: Path, protocol: str, signature: str) -> Path:
     """Where a result folder keeps one signature's summary. The row scores lie beside it, as `.tsv`."""
     stem = re.sub(r"[^\w-]", "_", protocol)
     return folder / SCORES / f"{stem}-{digest(signature)[:8]}.json"
+
+
+def row_scores(rows: Iterable[tuple[Any, ...]]) -> np.ndarray:
+    """An array with a field for each of ROW_COLUMNS."""
+    return np.fromiter(rows, _ROW_TYPE)
+
+
+def read_rows(summary: Path, scores: Scores) -> np.ndarray:
+    """The row scores beside a summary. Raises ValueError unless they bear it out."""
+    _, *lines = summary.with_suffix(".tsv").read_text(encoding="utf-8").splitlines()
+    if not 0 < len(lines) == sum(language.n for language in scores.languages.values()):
+        raise ValueError("the number of rows differs from the summary's")
+    rows = np.loadtxt(lines, _ROW_TYPE, delimiter="\t", ndmin=1)
+    for lang, stated in scores.languages.items():
+        own = rows["lang"] == lang
+        gaps = (rows[metric][own].mean() - getattr(stated, metric) for metric in METRICS)
+        if not 0 < own.sum() == stated.n or not all(abs(gap) < 1e-7 for gap in gaps):
+            raise ValueError(f"{lang} does not add up to the summary")
+    return rows
+
+
+def save_scores(summary: Path, scores: Scores, rows: np.ndarray) -> None:
+    """One writer at a time, and the summary last: where there is one, the rows beside it are its own."""
+    from filelock import FileLock
+
+    lines = ("\t".join(map(str, [row, key.decode(), *rest])) for row, key, *rest in rows.tolist())
+    summary.parent.mkdir(exist_ok=True)
+    with FileLock(summary.with_name(".lock")):
+        summary.unlink(missing_ok=True)
+        write_atomic(summary.with_suffix(".tsv"), "\n".join(["\t".join(ROW_COLUMNS), *lines, ""]))
+        scores.write(summary)

@@ -14,9 +14,19 @@ from evaluation.entries import Entry, entry_names, open_submission
 from evaluation.metrics import Measures, Metrics, Triple
 from evaluation.protocols import DEFAULT_PROTOCOL, Protocol, load_protocol
 from evaluation.references import References
-from evaluation.scores import METRICS, ROW_COLUMNS, LanguageScores, Mark, Scores, summary_path
+from evaluation.scores import (
+    METRICS,
+    LanguageScores,
+    Mark,
+    Scores,
+    entry_name,
+    read_rows,
+    row_scores,
+    save_scores,
+    summary_path,
+)
 from toolkit.errors import ToolkitError
-from toolkit.files import digest, write_atomic
+from toolkit.files import digest, file_digest
 from toolkit.results import RESULTS, SUBMISSION
 from toolkit.runtime import Runtime
 from toolkit.splits import DEFAULT_SPLIT
@@ -30,9 +40,10 @@ class Scored(NamedTuple):
 
     def rows(self) -> Table:
         """The scored rows of the submission, in its order, with `sta`, `sim`, `fl` and `j` as further columns."""
-        columns = _read_rows(summary_path(self.folder, self.scores.protocol, self.scores.signature))
-        table = read_table(self.folder / SUBMISSION).select([int(row) for row in columns["row"]])
-        return Table(table.source, table.rows, table.outputs, {metric: columns[metric] for metric in METRICS})
+        rows = read_rows(summary_path(self.folder, self.scores.protocol, self.scores.signature), self.scores)
+        table = read_table(self.folder / SUBMISSION).select(rows["row"].tolist())
+        columns = {metric: list(map(str, rows[metric].tolist())) for metric in METRICS}
+        return Table(table.source, table.rows, table.outputs, columns)
 
 
 def score(submission: str | Path, **options: Any) -> Scores:
@@ -84,67 +95,62 @@ def score_all(
         except ToolkitError as error:
             outcomes[place] = error
             continue
-        if force or (values := _stored_values(summary, entry)) is None:
+        if force or not (stored := _stored(summary, entry)):
             unscored[place] = summary
         else:
-            outcomes[place] = _summarise(entry, values, metrics, summary)
+            outcomes[place] = _keep(entry, metrics, summary, *stored)
 
     if unscored:
         distinct = dict.fromkeys(t for place in unscored for row in entries[place].triples() for t in row)
         measures = metrics.measure(list(distinct))
         positions = {triple: position for position, triple in enumerate(distinct)}
         for place, summary in unscored.items():
-            values = _write_rows(entries[place], measures, positions, summary)
-            outcomes[place] = _summarise(entries[place], values, metrics, summary)
+            outcomes[place] = _keep(
+                entries[place], metrics, summary, _rows(entries[place], measures, positions)
+            )
     return [outcomes[place] for place in range(len(paths))]
 
 
-def _read_rows(summary: Path) -> dict[str, list[str]]:
-    lines = summary.with_suffix(".tsv").read_text(encoding="utf-8").splitlines()
-    return {name: cells for name, *cells in zip(*(line.split("\t") for line in lines), strict=True)}
-
-
-def _stored_values(summary: Path, entry: Entry) -> np.ndarray | None:
-    """[row, metric], if the folder has whole row scores of this very table."""
-    with suppress(ToolkitError, OSError, ValueError, KeyError):
-        columns = _read_rows(summary)
-        if Scores.read(summary).submission == entry.manifest.submission:
-            values = np.array([columns[metric] for metric in METRICS], float).T
-            return values if columns["row"] == list(map(str, entry.matched)) else None
+def _stored(summary: Path, entry: Entry) -> tuple[np.ndarray, Scores] | None:
+    """The row scores and their summary, if the folder has whole ones of this very table."""
+    with suppress(ToolkitError, OSError, ValueError):
+        scores = Scores.read(summary)
+        rows = read_rows(summary, scores)
+        if scores.submission == entry.manifest.submission and rows["row"].tolist() == entry.matched:
+            return rows, scores
     return None
 
 
-def _write_rows(entry: Entry, measures: Measures, positions: dict[Triple, int], summary: Path) -> np.ndarray:
+def _rows(entry: Entry, measures: Measures, positions: dict[Triple, int]) -> np.ndarray:
     groups = [[positions[triple] for triple in row] for row in entry.triples()]
     picked, sizes = np.concatenate(groups), np.array([len(group) for group in groups])
     sta, sim, fl = (values[picked] for values in (measures.sta, measures.sim, measures.fl))
     # Several references for one input: the mean of their scores.
     sums = np.add.reduceat(np.stack([sta, sim, fl, sta * sim * fl], 1), sizes.cumsum() - sizes)
-    values = (sums / sizes[:, None]).round(9)
-    lines = ["\t".join(ROW_COLUMNS)]
-    for index, figures, group in zip(entry.matched, values.tolist(), groups, strict=True):
-        row = entry.table.rows[index]
-        lines.append("\t".join(map(str, [index, digest(row), row.lang, *figures, measures.spans[group[0]]])))
-    write_atomic(summary.with_suffix(".tsv"), "\n".join(lines) + "\n")
-    return values
+    values, rows = (sums / sizes[:, None]).round(9), entry.table.rows
+    return row_scores(
+        (index, digest(rows[index]), rows[index].lang, *figures, measures.spans[group[0]])
+        for index, figures, group in zip(entry.matched, values.tolist(), groups, strict=True)
+    )
 
 
-def _summarise(entry: Entry, values: np.ndarray, metrics: Metrics, summary: Path) -> Scored:
+def _keep(
+    entry: Entry, metrics: Metrics, summary: Path, rows: np.ndarray, stored: Scores | None = None
+) -> Scored | ToolkitError:
     """The summary always follows from the rows and the manifest, so neither can leave it stale."""
-    rows, references = [entry.table.rows[index] for index in entry.matched], entry.references
-    langs, answered = np.array([row.lang for row in rows]), Counter(row.lang for row in set(rows))
+    folder, references = summary.parent.parent, entry.references
+    answered = Counter(row.lang for row in {entry.table.rows[index] for index in entry.matched})
+    by_language = {lang: rows[rows["lang"] == lang] for lang in LANGUAGES if lang in answered}
     languages = {
         lang: LanguageScores(
-            n=int((langs == lang).sum()),
+            n=len(own),
             complete=answered[lang] == references.sizes[lang],
-            **dict(zip(METRICS, values[langs == lang].mean(0).round(9).tolist(), strict=True)),
+            **{metric: own[metric].mean().round(9) for metric in METRICS},
         )
-        for lang in LANGUAGES
-        if lang in answered
+        for lang, own in by_language.items()
     }
-    folder = summary.parent.parent
     scores = Scores(
-        name=entry.manifest.name,
+        name=entry_name(folder, entry.manifest),
         protocol=metrics.protocol.name,
         signature=metrics.signature(references.digest),
         languages=languages,
@@ -153,10 +159,11 @@ def _summarise(entry: Entry, values: np.ndarray, metrics: Metrics, summary: Path
         split=references.split,
         references=os.path.relpath(references.file.resolve(), folder.resolve()) if references.file else None,
     )
-    with suppress(ToolkitError, OSError):
-        if Scores.read(summary) == scores:
-            return Scored(folder, scores)
-    scores.write(summary)
+    if scores != stored:
+        table = folder / SUBMISSION
+        if not table.is_file() or file_digest(table) != scores.submission:
+            return ToolkitError(f"{table} was moved or changed while it was being scored. Score it again.")
+        save_scores(summary, scores, rows)
     return Scored(folder, scores)
 
 

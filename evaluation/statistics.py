@@ -14,6 +14,7 @@ import numpy as np
 RESAMPLES = 2000
 ALPHA = 0.05
 TIE = 1e-6  # the same text scored in another batch differs by rounding, which is no difference
+_BLOCK_CELLS = 1 << 17  # rows times resamples that are drawn at once, which then fit the processor's cache
 
 
 class Resampled(NamedTuple):
@@ -43,7 +44,9 @@ def resample(scores: np.ndarray, lang: str, seed: int = 0) -> Resampled:
     mean = scores.mean(axis=-1)
     series = (scores / n).reshape(-1, n).astype(np.float32)
     shifts, flips = [], []
-    for _ in range(RESAMPLES // (block := 200)):  # in blocks, so that many rows need little memory
+    step = min(200, 1 + _BLOCK_CELLS // n)
+    for start in range(0, RESAMPLES, step):
+        block = min(step, RESAMPLES - start)
         drawn = random.integers(n, size=(block, n)) + n * np.arange(block)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=block * n).reshape(block, n)
         shifts.append(series @ (counts.astype(np.float32) - 1).T)

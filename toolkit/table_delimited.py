@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 
 from toolkit.errors import ToolkitError
-from toolkit.table_grid import MAX_CHARACTERS, Grid, check_size, find_columns, language_code
+from toolkit.table_grid import MAX_CELLS, MAX_CHARACTERS, Grid, check_size, find_columns, language_code
 from toolkit.task import INPUT, LANG
 
 # The fewest characters that fill pandas' read buffer, at whose end it drops unquoted leading spaces.
@@ -22,11 +22,6 @@ _HIDDEN_RETURN = "\ud800"  # no decoded text holds one
 class _StrayQuote(Exception):
     def __init__(self, place: int) -> None:
         self.place = place
-
-
-def split_lines(text: str) -> list[str]:
-    """With their endings. `str.splitlines` would also split at characters that texts hold."""
-    return io.StringIO(text, newline="").readlines()
 
 
 def find_header(lines: list[str], preferred: str) -> tuple[int, str, list[str]] | None:
@@ -51,7 +46,9 @@ def find_header(lines: list[str], preferred: str) -> tuple[int, str, list[str]] 
 
 
 def read_delimited(source: str, lines: list[str], start: int, separator: str, header: list[str]) -> Grid:
-    check_size(source, cells=max(len(lines) * len(header), sum(line.count(separator) for line in lines)))
+    check_size(source, cells=len(lines) * len(header))
+    if sum(map(len, lines)) > MAX_CELLS:
+        check_size(source, cells=sum(line.count(separator) for line in lines))
     grid = Grid(source, header, [], [])
     if separator != "\t":
         grid.quirks.append(f"its cells are separated by {_SEPARATORS[separator]}, not tabs")
@@ -64,7 +61,7 @@ def read_delimited(source: str, lines: list[str], start: int, separator: str, he
     body = re.sub("\r(?!\n|\\Z)", _HIDDEN_RETURN, "".join(lines[start:]))
     if _HIDDEN_RETURN in re.sub('"[^"]*"', "", body):
         grid.quirks.append("a text holds an unquoted carriage return")
-    grid = _read_rows(grid, lines[:start] + split_lines(body), start, separator)
+    grid = _read_rows(grid, lines[:start] + io.StringIO(body, newline="").readlines(), start, separator)
     grid.rows = [[cell.replace(_HIDDEN_RETURN, "\r") for cell in cells] for cells in grid.rows]
     return grid
 
@@ -155,11 +152,13 @@ def may_be_merged(header: list[str], lines: list[str], cells: int, separator: st
 
 def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[str]]) -> None:
     """No TSV writer wraps a plain cell here and there, so such quotes may well be a quotation's."""
-    if not any('"' in line for line in lines):
+    quoted = (
+        (place, cell) for place in rows if '"' in lines[place - 1] for cell in _split(lines[place - 1], "\t")
+    )
+    wrapped = [(place, cell) for place, cell in quoted if re.fullmatch(f'"[^"{_HIDDEN_RETURN}]+"', cell)]
+    if not wrapped:
         return
-    cells = [(place, cell) for place in rows for cell in _split(lines[place - 1], "\t")]
-    bare = [cell for _, cell in cells if not cell.startswith('"')]
-    wrapped = [(place, cell) for place, cell in cells if re.fullmatch(f'"[^"{_HIDDEN_RETURN}]+"', cell)]
+    bare = [cell for place in rows for cell in _split(lines[place - 1], "\t") if not cell.startswith('"')]
     # Some writers wrap every text, Excel each text with a comma, and we a long table's leading spaces.
     if len(wrapped) > 1 and all(re.fullmatch(r"[\d.\s]*", cell) for cell in bare):
         return
@@ -179,27 +178,28 @@ def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[st
 def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
     """Drop blank rows and repeated headers, and give the rest the header's width."""
     header, quirks, width = grid.header, grid.quirks.copy(), len(grid.header)
-    kept = {}
-    for place, cells in rows.items():
-        if any(map(str.strip, cells)) and (cells != header or width == 1):
-            kept[place] = cells
-        elif len(cells) > 1 and len(quirks) == len(grid.quirks):
-            quirks.append(f"row {place} holds no sentence")
+    for place in [
+        place for place, cells in rows.items() if cells == header or not cells or not cells[0].strip()
+    ]:
+        cells = rows[place]
+        if not any(map(str.strip, cells)) or (cells == header and width > 1):
+            del rows[place]
+            if len(cells) > 1 and len(quirks) == len(grid.quirks):
+                quirks.append(f"row {place} holds no sentence")
 
-    if {len(cells) for cells in kept.values()} == {width + 1}:
-        if not any(cells[-1] for cells in kept.values()):
-            kept = {place: cells[:-1] for place, cells in kept.items()}
+    widths = set(map(len, rows.values()))
+    if widths == {width + 1}:
+        if not any(cells[-1] for cells in rows.values()):
+            rows = {place: cells[:-1] for place, cells in rows.items()}
             quirks.append("its rows end in a separator")
-        elif all(cells[0].isdigit() for cells in kept.values()):  # R gives its row numbers no heading
-            kept = {place: cells[1:] for place, cells in kept.items()}
+        elif all(cells[0].isdigit() for cells in rows.values()):  # R gives its row numbers no heading
+            rows = {place: cells[1:] for place, cells in rows.items()}
 
     # Editors strip trailing tabs, which does no harm where those columns are empty anyway.
-    needed = width
-    while needed > find_columns(header)[INPUT][0] + 1 and not any(
-        cells[needed - 1] for cells in kept.values() if len(cells) >= needed
-    ):
+    needed, least = width, find_columns(header)[INPUT][0] + 1
+    while needed > least and not any(cells[needed - 1] for cells in rows.values() if len(cells) >= needed):
         needed -= 1
-    for place, cells in kept.items():
+    for place, cells in rows.items() if widths != {width} else ():
         if not needed <= len(cells) <= width:
             raise ToolkitError(
                 f"{grid.source}, row {place}: the header has {width} cells and this row {len(cells)}. "
@@ -207,4 +207,4 @@ def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
             )
         if len(cells) < width:
             cells += [""] * (width - len(cells))
-    return Grid(grid.source, header, list(kept.values()), list(kept), quirks)
+    return Grid(grid.source, header, list(rows.values()), list(rows), quirks)

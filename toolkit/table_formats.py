@@ -4,11 +4,12 @@ import io
 import json
 import zipfile
 import zlib
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from toolkit.errors import ToolkitError, first_line
-from toolkit.table_delimited import find_header, read_delimited, split_lines
-from toolkit.table_grid import MAX_BYTES, SURROGATE, Grid, check_size, find_columns, no_header
+from toolkit.table_delimited import find_header, read_delimited
+from toolkit.table_grid import MAX_BYTES, MAX_ROWS, SURROGATE, Grid, check_size, find_columns, no_header
 from toolkit.task import INPUT, OUTPUT
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet")
@@ -70,18 +71,11 @@ def _read_content(source: str, content: bytes, suffix: str) -> Grid:
     if content.startswith(b"PAR1"):
         return _read_parquet(source, content)
     encoding = json.detect_encoding(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        place = content.count(b"\n", 0, error.start) + 1
-        raise ToolkitError(f"{source}, row {place}: this is not UTF-8 text. Save it as UTF-8.") from None
-    if not text or text.isspace():
+    lines = _decoded_lines(source, content, encoding)
+    if all(map(str.isspace, lines)):
         raise ToolkitError(f"{source} is empty. Give a table with a header and at least one row.")
-    check_size(source, rows=max(text.count("\n"), text.count("\r")) - 1)
-
-    if suffix in (".jsonl", ".ndjson", ".json") or text.startswith('{"'):
-        return _read_json(source, text)
-    lines = split_lines(text)
+    if suffix in (".jsonl", ".ndjson", ".json") or lines[0].startswith('{"'):
+        return _read_json(source, lines)
     header = find_header(lines, "," if suffix == ".csv" else "\t")
     if suffix == ".txt" and not (header and _heads_a_table(*header)):
         kept = {place: [line.rstrip("\r\n")] for place, line in enumerate(lines, 1) if line.strip()}
@@ -94,22 +88,34 @@ def _read_content(source: str, content: bytes, suffix: str) -> Grid:
     return grid
 
 
+def _decoded_lines(source: str, content: bytes, encoding: str) -> list[str]:
+    """With their endings. Line by line, since one emoji makes a whole string take four bytes a character."""
+    file = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    try:
+        lines = list(islice(file, MAX_ROWS + 2))
+    except UnicodeDecodeError as error:  # its `object` is the piece that was read last
+        place = content.count(b"\n", 0, file.buffer.tell() - len(error.object) + error.start) + 1
+        raise ToolkitError(f"{source}, row {place}: this is not UTF-8 text. Save it as UTF-8.") from None
+    check_size(source, rows=len(lines) - 1)
+    return lines
+
+
 def _heads_a_table(_start: int, separator: str, names: list[str]) -> bool:
     """In a .txt file, a line such as "Text, you fool" is a sentence."""
     return len(find_columns(names)) > 1 or (separator == "\t" and len(names) > 1)
 
 
-def _read_json(source: str, text: str) -> Grid:
+def _read_json(source: str, lines: list[str]) -> Grid:
     """JSON Lines, or one array of objects."""
-    is_array = text.lstrip().startswith("[")
-    check_size(source, cells=text.count('":') + (text.count(",") if is_array else 0))
+    is_array = next(filter(str.strip, lines)).lstrip().startswith("[")
+    check_size(source, cells=sum(line.count('":') + (line.count(",") if is_array else 0) for line in lines))
     decode = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None).decode
     records, place = {}, 1
     try:
         if is_array:
-            records = dict(enumerate(decode(text), 1))
+            records = dict(enumerate(decode("".join(lines)), 1))
         else:
-            for place, line in enumerate(split_lines(text), 1):
+            for place, line in enumerate(lines, 1):
                 if line.strip():
                     records[place] = decode(line.rstrip())
     except (ValueError, RecursionError) as error:

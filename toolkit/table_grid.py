@@ -55,6 +55,11 @@ def find_columns(header: list[str]) -> dict[str, list[int]]:
     return found
 
 
+def is_numbered_output(name: str) -> bool:
+    """Whether a column's name is one such as `neutral_sentence_2`, `reference2` or pandas' `neutral.1`."""
+    return bool(re.fullmatch(rf"(?:{'|'.join(_NAMES[OUTPUT])}|ref)[_.]?\d+", "_".join(_words(name))))
+
+
 def named_language(name: str) -> str | None:
     """The language in a column's name, such as `en_toxic_comment`."""
     return language_code(_words(name)[0])

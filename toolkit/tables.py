@@ -1,8 +1,10 @@
 """The one table reader and writer."""
 
+import gc
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -14,7 +16,6 @@ from toolkit.table_grid import MAX_CHARACTERS, Grid, find_columns, language_code
 from toolkit.task import COLUMNS, INPUT, LANG, LANGUAGES, OUTPUT, Row
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 
 
 @dataclass
@@ -49,6 +50,19 @@ def read_table(path: Path | str, lang: str | None = None) -> Table:
     return read_with_quirks(path, lang)[0]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and Python's search for some would take longer than reading them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_with_quirks(path: Path | str, lang: str | None = None) -> tuple[Table, list[str]]:
     """The table, and each way in which the official scorer would not read its file as we do."""
     if lang and not language_code(lang):
@@ -148,4 +162,6 @@ def format_table(table: Table) -> str:
 
 
 def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+    if '"' in cell or "\t" in cell or "\n" in cell or "\r" in cell:  # faster than a regular expression
+        return '"' + cell.replace('"', '""') + '"'
+    return cell

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluation.references import References
-from evaluation.scores import METRICS, ROW_COLUMNS, Scores
+from evaluation.scores import METRICS, Scores, entry_name, read_rows
 from toolkit.console import warn
 from toolkit.errors import ToolkitError
 from toolkit.files import file_digest
 from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
+from toolkit.tables import read_table
 from toolkit.task import Row
-
-_ROW_TYPES = dict.fromkeys(ROW_COLUMNS, "string") | dict.fromkeys(METRICS, "float64") | {"row": "int64"}
 
 
 class RowScores(NamedTuple):
@@ -26,6 +25,13 @@ class RowScores(NamedTuple):
     scores: np.ndarray  # a row for each of METRICS
     places: np.ndarray  # the inputs' rows in submission.tsv
     spans: np.ndarray
+
+
+class Texts(NamedTuple):
+    """The columns of submission.tsv by language, in the order of the row scores."""
+
+    inputs: dict[str, np.ndarray]
+    outputs: dict[str, np.ndarray]
 
 
 @dataclass
@@ -45,68 +51,55 @@ class Result:
         if not path.is_file():
             return {}
         try:
-            table = _read_columns(path, _ROW_TYPES)
-            keys = np.frombuffer(bytes.fromhex("".join(table["key"])), "<u8")
-            if not len(keys) == len(table["key"]) == sum(one.n for one in self.scores.languages.values()):
-                raise ValueError("the number of rows differs from the summary's")
-            whole = RowScores(keys, np.array([table[m] for m in METRICS]), table["row"], table["spans"])
-            order = np.lexsort((table["j"], keys))
-            langs = table["lang"].astype(str)[order]
-            return {lang: self._language(whole, order[langs == lang], lang) for lang in self.scores.languages}
-        except (ValueError, TypeError, KeyError, OSError) as error:
+            rows = read_rows(self.summary, self.scores)
+            keys = np.frombuffer(bytes.fromhex(rows["key"].tobytes().decode()), "<u8")
+        except (ValueError, OSError) as error:
             warn(f"{path} is damaged ({error}), so it is left out. Run `toolkit score` on it.")
             return {}
+        order = np.lexsort((rows["j"], keys))
+        langs, found = rows["lang"][order], {}
+        for lang in self.scores.languages:
+            at = order[langs == lang]
+            # An input may be answered once for each of its references. Repeats take the next keys up.
+            repeats = (np.arange(len(at)) - np.searchsorted(keys[at], keys[at])).astype("u8")
+            scores = np.array([rows[metric][at] for metric in METRICS])
+            found[lang] = RowScores(keys[at] + repeats, scores, rows["row"][at], rows["spans"][at])
+        return found
 
-    def _language(self, whole: RowScores, at: np.ndarray, lang: str) -> RowScores:
-        keys, scores, places, spans = (part[..., at] for part in whole)
-        stated = self.scores.languages[lang]
-        means = [getattr(stated, metric) for metric in METRICS]
-        if len(keys) != stated.n or not (abs(scores.mean(axis=1) - means) < 1e-4).all():
-            raise ValueError(f"{lang} does not add up to the summary")
-        # An input may be answered once for each of its references. Repeats take the next keys up.
-        repeats = np.arange(len(keys)) - np.searchsorted(keys, keys)
-        return RowScores(keys + repeats.astype("u8"), scores, places, spans)
-
-    def texts(self, column: str) -> dict[str, np.ndarray]:
-        """A column of submission.tsv by language, in the order of the row scores."""
+    def texts(self) -> Texts:
         try:
-            cells = _read_columns(self.folder / SUBMISSION, {column: "string"})[column]
-            return {lang: cells[rows.places] for lang, rows in self.rows.items()}
-        except (ValueError, LookupError):
+            table = read_table(self.folder / SUBMISSION)
+            columns = np.array([row.text for row in table.rows], object), np.array(table.outputs, object)
+            return Texts(
+                *({lang: cells[rows.places] for lang, rows in self.rows.items()} for cells in columns)
+            )
+        except LookupError:
             raise ToolkitError(f"The scores in {self.folder} do not fit its table. Run it again.") from None
 
-    def references(self) -> dict[Row, list[str]]:
-        """Each input's references. Empty where the ones that were scored against cannot be had any more."""
-        file = self.folder / self.scores.references if self.scores.references else None
-        try:
-            if not file and not self.scores.split:
-                raise ToolkitError("They were not published with it.")
+    def load_references(self) -> References:
+        """The very references that were scored against."""
+        file = (self.folder / self.scores.references).resolve() if self.scores.references else None
+        if not file and not self.scores.split:
+            cause = "were not published with it"
+        elif file and not file.exists():
+            cause = f"are not at {file} any more"
+        else:
             # A file that names no language holds only one.
             found = References.load(self.scores.split, file, next(iter(self.scores.languages)))
-            if found.digest not in self.scores.signature:
-                raise ToolkitError(f"They have changed in {found.source} since it was scored.")
+            if found.digest in self.scores.signature:
+                return found
+            cause = f"have changed in {found.source} since it was scored"
+        raise ToolkitError(
+            f"The references of {self.scores.name} {cause}. Give them to `score` or `compare` as --references."
+        )
+
+    def references(self) -> dict[Row, list[str]]:
+        """Each input's references. Empty, with a warning, where they cannot be had any more."""
+        try:
+            return self.load_references().by_row
         except (ToolkitError, OSError) as error:
-            warn(f"The references of {self.scores.name} are left out. {error}")
+            warn(f"References are left out. {error}")
             return {}
-        return found.by_row
-
-
-def _read_columns(path: Path, types: dict[str, str]) -> dict[str, np.ndarray]:
-    """Columns of a TSV that we wrote ourselves, which needs none of `read_table`'s costly detection."""
-    from pyarrow import csv
-
-    table = csv.read_csv(
-        path,
-        parse_options=csv.ParseOptions(delimiter="\t", newlines_in_values=True),
-        convert_options=csv.ConvertOptions(include_columns=list(types), column_types=types, null_values=[]),
-    )
-    # Arrow's own `to_numpy` would import pandas.
-    return {
-        name: np.array(table[name].to_pylist(), object)
-        if kind == "string"
-        else np.concatenate([np.from_dlpack(chunk) for chunk in table[name].chunks])
-        for name, kind in types.items()
-    }
 
 
 def read_results(folder: Path) -> Iterator[Result]:
@@ -122,6 +115,7 @@ def read_results(folder: Path) -> Iterator[Result]:
         except (ToolkitError, OSError) as error:
             warn(str(error))
             continue
+        scores.name = entry_name(folder, manifest)
         result = Result(folder, manifest, scores, summary, has_table)
         if scores.submission == manifest.submission:
             # Row scores that are there must bear the summary out.

@@ -17,7 +17,7 @@ from evaluation.board.results import Result
 from evaluation.scores import METRICS
 from toolkit.console import warn
 from toolkit.errors import ToolkitError
-from toolkit.task import INPUT, OUTPUT, Row
+from toolkit.task import Row
 
 _EDGES = string.punctuation + string.whitespace + "。！？、，…«»“”„¿¡؟،।።"
 WITHHELD = False  # in place of an output; None stands for a row that an entry lacks
@@ -49,10 +49,10 @@ def _blocks(
     outputs = {}
     for name, result in results.items():
         try:
-            outputs[name] = result.texts(OUTPUT)
+            outputs[name] = result.texts().outputs
         except ToolkitError as error:
             warn(str(error))
-    inputs = cache(lambda name: results[name].texts(INPUT))
+    inputs = cache(lambda name: results[name].texts().inputs)
 
     blocks = []
     with ThreadPoolExecutor() as pool:  # zlib releases the GIL

@@ -117,9 +117,15 @@ def test_damaged_and_stale_folders_are_reported_and_the_rest_shown(toolkit):
 
 
 def test_entries_of_one_name_are_told_apart(boards):
-    write_result(DEV / "first", name="delete")
-    write_result(DEV / "second", name="delete")
-    assert by_name(boards()[0]).keys() == {"dev/first", "dev/second"}
+    write_result(DEV / "first/delete")
+    write_result(DEV / "second/delete")
+    assert by_name(boards()[0]).keys() == {"dev/first/delete", "dev/second/delete"}
+
+
+def test_a_renamed_folder_goes_by_its_new_name(boards):
+    write_result(DEV / "old").rename(DEV / "new")
+    write_result(DEV / "mine-untuned", provenance={"untuned": True}).rename(DEV / "plain")
+    assert by_name(boards()[0]).keys() == {"new", "plain-untuned"}
 
 
 def test_no_scores_is_an_error_with_a_cure(toolkit):
@@ -138,9 +144,10 @@ def test_the_table_fits_80_columns_with_15_languages():
 
 def test_names_stay_text():
     name = r"=1+1 [red]a[/] | *b* _c_ <i>&amp; $x^2$ \input{y} 5% :smile: www.a.org"
-    write_result(DEV / "a", name=name)
-    write_result(DEV / "b", name="new\nline\x1b[2J")
+    write_result(DEV / "a")
+    write_result(DEV / "b")
     found = leaderboard()
+    found[0].entries[0].name, found[0].entries[1].name = name, "new\nline\x1b[2J"
     tokens = MarkdownIt().enable("table").parse(render(found, "markdown"))
     assert [("text", name)] in [[(part.type, part.content) for part in t.children or []] for t in tokens]
     assert "[red]a[/]" in render(found) and "\x1b" not in render(found)
@@ -234,11 +241,14 @@ def test_published_figures_equal_their_sources(shared):
                 assert ours[row["team"]][metric.lower()][row["lang"]].value == float(row[metric])
 
 
-def test_boards_and_stored_comparisons_do_not_import_torch():
+def test_commands_without_a_model_never_import_torch():
     write_result(DEV / "a")
     write_result(DEV / "b", seed=1)
+    checks = [f"{command} {DEV.as_posix()}/a" for command in ("validate", "pack")]
+    boards = [f"leaderboard submissions --published --format {format}" for format in FORMATS]
     code = f"""import sys; sys.path.insert(0, {str(ROOT)!r}); from toolkit.cli import cli
-cli(["leaderboard", "--out", "a.html"], standalone_mode=False)
-cli(["compare", "a", "b"], standalone_mode=False)
-assert "torch" not in sys.modules"""
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+for command in sys.argv[1:]:
+    cli(command.split(), standalone_mode=False)
+    assert not {{"torch", "transformers", "pandas"}} & set(sys.modules), command"""
+    commands = ["--help", "list", *checks, *boards, "compare a b"]
+    subprocess.run([sys.executable, "-c", code, *commands], check=True, stdout=subprocess.DEVNULL)

@@ -23,13 +23,15 @@ def browser():
 def visit(browser):
     """Open a page, and check afterwards that it raised no error and asked for nothing else."""
     write_result(Path("submissions/good"), 0.9, n=30, settings={"beams": 4})
-    write_result(Path("submissions/poor"), 0.4, n=30, seed=1, name=MARKUP, output=lambda *_: MARKUP)
+    write_result(Path("submissions/poor"), 0.4, n=30, seed=1, output=lambda *_: MARKUP)
     write_result(Path("submissions/few"), 1.0, n=30, limit=2, output=reference)
     errors, requests = [], []
 
     def open_page(references=True, published=False, **options):
         path = Path("board.html").absolute()
-        path.write_text(render(leaderboard(published=published), "html", references), encoding="utf-8")
+        boards = leaderboard(published=published)
+        next(entry for entry in boards[0].entries if entry.name == "poor").name = MARKUP
+        path.write_text(render(boards, "html", references), encoding="utf-8")
         tab = browser.new_page(offline=True, **options)
         tab.on("pageerror", lambda error: errors.append(error))
         tab.on("request", lambda request: requests.append(request.url))

@@ -1,22 +1,26 @@
 """Matching, storing and reporting. A counting stand-in replaces LaBSE, so that these take no time."""
 
 import json
+import random
 import subprocess
 import sys
+import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import evaluation
-from evaluation import metrics
+from evaluation import metrics, scores
+from evaluation.board.results import read_results
 from evaluation.protocols import load_protocol
 from toolkit import ToolkitError
 from toolkit.files import cache_dir
 from toolkit.models import encoders
 from toolkit.splits import load_split
-from toolkit.tables import Table, format_table
+from toolkit.tables import Table, format_table, read_table
 
 
 @pytest.fixture(autouse=True)
@@ -74,17 +78,25 @@ def test_a_part_has_no_average_but_the_same_signature(toolkit, score, part):
     assert partial["avg_p"] is None and partial["avg_np"] is None
 
 
-def test_order_changes_nothing(score):
-    sample = load_split("sample")
-    answers = Table("", sample.rows, [row.text[:-2] for row in sample.rows])
-    backwards = list(reversed(range(len(sample.rows))))
-    for name, table in {"a": answers, "b": answers.select(backwards), "r": sample.select(backwards)}.items():
-        Path(f"{name}.tsv").write_text(format_table(table), encoding="utf-8")
-    (one,), (other,) = (
-        report(score("a.tsv", "--split", "sample", "--json")),
-        report(score("b.tsv", "--references", "r.tsv", "--json")),
-    )
-    assert (one["signature"], one["avg_p"]) == (other["signature"], pytest.approx(other["avg_p"]))
+@pytest.mark.parametrize("seed", range(3))
+def test_row_scores_ignore_order_batching_and_caching(score, monkeypatch, seed):
+    draw, sample = random.Random(seed), load_split("sample")
+    outputs = [draw.choice([a, a[:-2], b]) for (a, _), b in zip(sample.rows, sample.outputs, strict=True)]
+    answers = Table("", sample.rows, outputs)
+
+    def scored(name, count=120):
+        for file, table, size in ((f"{name}.tsv", answers, count), ("r.tsv", sample, 120)):
+            Path(file).write_bytes(format_table(table.select(draw.sample(range(120), size))).encode())
+        (found,) = report(score(f"{name}.tsv", "--references", "r.tsv", "--json", "--rows", "rows.tsv"))
+        rows = read_table("rows.tsv")
+        return found["signature"], dict(zip(rows.rows, zip(*rows.extras.values(), strict=True), strict=True))
+
+    expected = scored("cold")
+    assert scored("cached") == expected
+    monkeypatch.setenv("TOOLKIT_CACHE", "another")
+    monkeypatch.setattr(metrics, "_SLICE", draw.randint(1, 50))
+    assert scored("part", 40)[1].items() <= expected[1].items()
+    assert scored("partly-cached") == expected
 
 
 def test_several_references_give_the_mean_of_their_scores():
@@ -249,3 +261,92 @@ def test_teams_are_named_by_their_folders(score):
         write(file, "a\tx")
     found = report(score(*files, "--references", write("r.tsv", "a\t1"), "--json"))
     assert [entry["name"] for entry in found] == ["ann", "bob", "cy-run", "di-run", "e_[2J"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "neutral_sentence\tNeutral Sentence 2",
+        "reference\treference.1",
+        "ref1\tref2",
+        "tat_detox1\ttat_detox2",
+    ],
+)
+def test_numbered_columns_hold_further_references(score, names):
+    Path("wide.tsv").write_text(f"text\t{names}\tlang\tid\na\tone\ttwo\ten\t1\nb\tthree\t\ten\t2\n")
+    write("s.tsv", "a\tx", "b\ty")
+    write("long.tsv", "a\tone", "a\ttwo", "b\tthree")
+    wide, long = (score("s.tsv", "--references", name, "--json") for name in ("wide.tsv", "long.tsv"))
+    assert wide.stdout == long.stdout and not wide.stderr
+
+
+@pytest.mark.parametrize(("name", "fails"), [("reference", True), ("neutral_b", True), ("by_ann", False)])
+def test_no_column_of_references_is_ignored_in_silence(score, name, fails):
+    Path("r.tsv").write_text(f"text\tneutral_sentence\t{name}\tlang\na\tone\ttwo\ten\n")
+    message = score(write("s.tsv", "a\tx"), "--references", "r.tsv", fails=fails).stderr
+    assert repr(name) in message and "neutral_sentence_2" in message
+
+
+def test_a_moved_folder_loses_only_the_path_to_its_references(toolkit, score, embedded):
+    score(write("s.tsv", "a\tx"), "--references", write("r.tsv", "a\tkind"))
+    Path("submissions/r/s").rename("moved")
+    assert "r.tsv any more" in toolkit("leaderboard", ".", "--format", "html").stderr
+    compare = ["compare", "moved", write("t.tsv", "a\ty"), "--protocol", "light.toml", "--json"]
+    assert "as --references" in toolkit(*compare, fails=True).stderr
+
+    embedded.clear()
+    assert report(score("moved", "--references", "r.tsv", "--json"))[0]["name"] == "moved" and not embedded
+    found = report(toolkit(*compare))
+    assert (found["a"], found["rows"][0]["references"]) == ("moved", ["kind"])
+
+
+@pytest.fixture
+def stored(score):
+    """A scored folder's summary, and two pairs of scores that differ."""
+    score(write("s.tsv", "a\tx"), "--references", write("r.tsv", "a\t1"))
+    (result,) = read_results(Path("submissions/r/s"))
+    rows = scores.read_rows(result.summary, result.scores)
+    other, other_rows = result.scores.model_copy(deep=True), rows.copy()
+    other.languages["en"].j = other_rows["j"] = 0.125
+    return result.summary, (result.scores, rows), (other, other_rows)
+
+
+def test_a_kill_between_the_two_writes_leaves_no_summary(score, stored, monkeypatch):
+    summary, (before, _), other = stored
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(scores.Scores, "write", lambda *_: sys.exit())
+        scores.save_scores(summary, *other)
+    assert not summary.exists()
+    assert report(score("s.tsv", "--references", "r.tsv", "--json")) == [before.report()]
+
+
+def test_a_second_writer_waits_for_both_files(stored, monkeypatch):
+    summary, first, second = stored
+    write_summary, waiting = scores.Scores.write, []
+
+    def interleaved(self, path):
+        if threading.current_thread() is threading.main_thread():
+            waiting.append(pool.submit(scores.save_scores, summary, *second))
+            with pytest.raises(TimeoutError):
+                waiting[0].result(0.2)
+        write_summary(self, path)
+
+    monkeypatch.setattr(scores.Scores, "write", interleaved)
+    with ThreadPoolExecutor() as pool:
+        scores.save_scores(summary, *first)
+    assert scores.read_rows(summary, scores.Scores.read(summary))["j"] == [0.125]
+
+
+def test_rows_of_another_scoring_are_not_taken(score, stored):
+    summary, (before, _), (_, other_rows) = stored
+    scores.save_scores(summary, before, other_rows)
+    assert not list(read_results(summary.parent.parent))
+    assert report(score("s.tsv", "--references", "r.tsv", "--json")) == [before.report()]
+
+
+def test_a_table_that_is_replaced_meanwhile_gets_no_scores(toolkit, score, monkeypatch):
+    toolkit("run", "duplicate", "--split", "sample", "--lang", "en", "--out", "out")
+    embed = metrics._embed
+    monkeypatch.setattr(metrics, "_embed", lambda *call: write("out/submission.tsv", "a\tx") and embed(*call))
+    assert "while it was being scored" in score("out", fails=True).stderr
+    assert not Path("out/scores").exists()

@@ -142,6 +142,7 @@ def test_lines_joined_in_a_single_column_are_announced(capsys):
         ("a.tsv", HEADER + "a\nb\tx\ten\n", "row 2: the header has 3 cells and this row 1"),
         ("a.tsv", HEADER + "\tx\ten\n", "row 2: the toxic sentence is empty"),
         ("a.tsv", (HEADER + "a\tx\ten\nblöd\tx\tde\n").encode("cp1252"), "row 3: this is not UTF-8"),
+        ("a.tsv", b"\xef\xbb\xbftext\n" + "é\ufffd\n".encode() * 9000 + b"\xf6\n", "row 9002: this is not"),
         ("a.tsv", "text\na\n", "row 2: no language is given. Pass --lang"),
         ("a.tsv", "a\tx\ten\ntext\ty\ten\n", "no column of toxic sentences"),
         ("a.tsv", "text\tinput\tlang\na\tb\ten\n", "'text' and 'input' could each be"),
@@ -179,11 +180,35 @@ def test_a_text_may_be_as_long_as_the_limit():
             read_table(saved(f"text\n{text}\n"), "fr")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on memory")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on memory")
+
+
+def write_zip(name, pieces):
+    with (
+        zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("a.tsv", "w") as member,
+    ):
+        member.writelines(pieces)
+
+
+def read_under_a_cap(megabytes, *names):
+    """For each file, its number of rows or the refusal."""
+    script = f"""
+import resource, sys, toolkit
+resource.setrlimit(resource.RLIMIT_DATA, ({megabytes} << 20, {megabytes} << 20))
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+for name in sys.argv[1:]:
+    try:
+        print(len(toolkit.read_table(name, "en").rows))
+    except toolkit.ToolkitError as error:
+        print(error)
+"""
+    return subprocess.check_output([sys.executable, "-c", script, *names], text=True).splitlines()
+
+
+@needs_linux
 def test_oversized_files_are_refused_under_a_cap_on_memory_and_time():
-    with zipfile.ZipFile("big.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:  # noqa: SIM117
-        with archive.open("a.tsv", "w") as member:
-            member.writelines(bytes(1 << 20) for _ in range(257))
+    write_zip("big.zip", [bytes(1 << 20)] * 257)
     content = bytearray(Path("big.zip").read_bytes())
     size = content.rindex(b"PK\x01\x02") + 24
     content[size : size + 4] = (100).to_bytes(4, "little")
@@ -192,25 +217,27 @@ def test_oversized_files_are_refused_under_a_cap_on_memory_and_time():
         file.truncate(table_grid.MAX_BYTES + 1)
     saved("text\n" + "a\n" * (table_grid.MAX_ROWS + 1), "long.tsv")
     saved("text\na" + "\t" * (table_grid.MAX_CELLS + 1), "wide.tsv")
-    script = """
-import resource, sys, toolkit
-resource.setrlimit(resource.RLIMIT_DATA, (250 << 20, 250 << 20))
-resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-for name in sys.argv[1:]:
-    try:
-        toolkit.read_table(name, "en")
-    except toolkit.ToolkitError as error:
-        print(error)
-"""
+    saved("text\n" + "a" * 30_000_000, "text.tsv")
     causes = {
         "big.zip": "256 MB",
         "understated.zip": "cannot be unpacked",
         "big.tsv": "256 MB",
         "long.tsv": "1,000,000 rows",
+        "text.tsv": "limit of 100,000",
         "wide.tsv": "20,000,000 cells",
     }
-    printed = subprocess.check_output([sys.executable, "-c", script, *causes], text=True).splitlines()
+    printed = read_under_a_cap(250, *causes)
     assert all(cause in line for cause, line in zip(causes.values(), printed, strict=True))
+
+
+@needs_linux
+def test_files_at_the_limits_are_read_under_a_cap_on_memory_and_time():
+    saved("text\n" + "a\n" * table_grid.MAX_ROWS, "long.tsv")
+    line = b"a" * table_grid.MAX_CHARACTERS + b"\n"
+    start = "text\n🦙\n".encode()
+    count, rest = divmod(table_grid.MAX_BYTES - len(start), len(line))
+    write_zip("big.zip", [start, *[line] * count, line[:rest]])
+    assert read_under_a_cap(1000, "long.tsv", "big.zip") == [str(table_grid.MAX_ROWS), str(count + 2)]
 
 
 def test_parquet_is_measured_unpacked(monkeypatch):

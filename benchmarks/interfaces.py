@@ -1,0 +1,170 @@
+"""Time what users call, as a command and in Python, and print Markdown: python -m benchmarks.interfaces"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.tiny_scorers import build_scorers
+from tests.tiny import tiny_t5
+from toolkit import Row, Table, format_table, run
+from toolkit.files import ROOT
+from toolkit.splits import load_split
+
+
+class Job(NamedTuple):
+    command: str | None
+    call: str | None = None
+    most_rows: tuple[float, float] = (90_000, 90_000)  # as a command, and in Python
+    cold: bool = False  # starts without the scores that earlier jobs cached
+
+
+def running(system: str, most_rows: tuple[float, float] = (90_000, 90_000), **settings: str) -> Job:
+    flags = "".join(f" --set {key}={value}" for key, value in settings.items())
+    call = f"run(load_system({system!r}, settings={settings}), input='inputs.tsv')"
+    return Job(f"run {system} --input inputs.tsv{flags}", call, most_rows)
+
+
+def scoring(protocol: str, table: str, most_rows: tuple[float, float], cold: bool = False) -> Job:
+    command = f"score {table} --references references.tsv --protocol ../{protocol}.toml"
+    call = f"score({table!r}, references='references.tsv', protocol='../{protocol}.toml')"
+    return Job(command, call, most_rows, cold)
+
+
+ALL, SLOW, ONCE = (90_000, 90_000), (90_000, 9_000), (10, 0)
+QUICK = "--references references.tsv --protocol ../quick.toml"
+# In order: later jobs use the results of earlier ones.
+JOBS = {
+    "`--help`": Job("--help", most_rows=ONCE),
+    "`list`": Job("list", most_rows=ONCE),
+    "`read_table`": Job(None, "read_table('a.tsv')"),
+    "`validate`": Job("validate a.tsv --input inputs.tsv", "validate('a.tsv', input='inputs.tsv')"),
+    "`pack`": Job("pack a.tsv --input inputs.tsv", "pack('a.tsv', input='inputs.tsv')"),
+    "`run duplicate`": running("duplicate"),
+    "`run delete`": running("delete"),
+    "`run editor`": running("editor", SLOW),
+    "`run mt0`, tiny, greedy": running("../greedy", SLOW),
+    "`detox delete`": Job("detox delete --lang en", "detox('delete', list(sys.stdin), 'en')"),
+    "`score`, `pan25` rules": scoring("pan25", "a.tsv", SLOW, cold=True),
+    "`score`, `quick` rules": scoring("quick", "a.tsv", SLOW, cold=True),
+    "`score`, again": scoring("quick", "a.tsv", SLOW),
+    "`score --rows`": Job(f"score a.tsv {QUICK} --rows rows.tsv"),
+    "`score`, outputs cached": scoring("quick", "b.tsv", SLOW),
+    "`compare`": Job("compare a b", "compare('a', 'b')", SLOW),
+    **{
+        f"`leaderboard`, {format}": Job(
+            f"leaderboard --format {format}", f"render(leaderboard(), {format!r})", SLOW
+        )
+        for format in ("table", "markdown", "latex", "csv", "json", "html")
+    },
+    "`combine`": Job(
+        "combine a.tsv b.tsv inputs.tsv --protocol ../quick.toml",
+        "combine(['a.tsv', 'b.tsv', 'inputs.tsv'], {'protocol': '../quick.toml'})",
+        SLOW,
+    ),
+}
+
+# `ru_maxrss` starts from the parent's peak, and Linux's VmHWM does not.
+PROBE = """
+import atexit, re, sys, time
+clock = time.{clock}
+def report():
+    peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+    print(clock() - start, int(peak) / 1024, file=sys.stderr)
+atexit.register(report)
+"""
+IMPORTS = "from toolkit import *; from evaluation import *; start = clock()"
+
+
+def write_tables(folder: Path, count: int) -> None:
+    """Distinct inputs spliced from the halves of two real ones, and rewrites that each lack a stretch."""
+    draw, real = random.Random(0), load_split("test").rows
+    rows: dict[Row, None] = {}
+    while len(rows) < count:
+        at = draw.randrange(len(real))
+        (one, lang), (other, _) = real[at], real[at - at % 600 + draw.randrange(600)]
+        rows[Row(one[: len(one) // 2 + 1] + other[len(other) // 2 :], lang)] = None
+    inputs = sorted(rows, key=lambda row: row.lang)
+
+    def rewrite(text: str) -> str:
+        at = draw.randrange(len(text))
+        return f"{text[:at]}{text[at + 6 :]}."
+
+    a, references = ([rewrite(row.text) for row in inputs] for _ in range(2))
+    b = [draw.choice(texts) for texts in zip(a, references, strict=True)]
+    folder.mkdir()
+    for name, outputs in {
+        "a": a,
+        "b": b,
+        "references": references,
+        "inputs": [row.text for row in inputs],
+    }.items():
+        (folder / f"{name}.tsv").write_bytes(format_table(Table("", inputs, outputs)).encode())
+    (folder / "lines.txt").write_bytes("".join(" ".join(row.text.split()) + "\n" for row in inputs).encode())
+
+
+def prepare(root: Path) -> None:
+    """The tiny models, and a cache that holds the lexicon, as it does after a first run."""
+    os.environ["TOOLKIT_CACHE"] = str(root / "cache")
+    build_scorers(root, [row.text for row in load_split("test").rows])
+    run("delete", split="sample", out=root / "first")
+    card = shutil.copytree(ROOT / "baselines" / "mt0", root / "greedy") / "system.toml"
+    model = json.dumps(str(tiny_t5(root / "t5")))
+    decoding = "beams = 1, groups = 1, diversity_penalty = 0"
+    with card.open("a", encoding="utf-8") as file:
+        file.write(f"\n[recipes.paper]\nmodel = {model}\ndecoding = {{ {decoding} }}\n")
+
+
+def measure(job: Job, folder: Path, in_python: bool, clock: str) -> str:
+    if job.cold or not (folder / "cache").exists():
+        shutil.rmtree(folder / "cache", ignore_errors=True)
+        shutil.copytree(folder.parent / "cache", folder / "cache")
+    code = f"{IMPORTS}; {job.call}" if in_python else "start = clock(); from toolkit.cli import main; main()"
+    command = [sys.executable, "-c", PROBE.format(clock=clock) + code, *(job.command or "").split()]
+    environment = os.environ | {"TOOLKIT_CACHE": str(folder / "cache"), "PYTHONPATH": str(ROOT)}
+    before, started = os.times(), time.perf_counter()
+    with (folder / "lines.txt").open() as lines:
+        child = subprocess.run(command, cwd=folder, env=environment, stdin=lines, capture_output=True)
+    assert child.returncode == 0, child.stderr.decode()
+    seconds, megabytes = map(float, child.stderr.split()[-2:])
+    if not in_python:  # with the interpreter's start and end
+        used = sum(os.times()[2:4]) - sum(before[2:4])
+        seconds = used if clock == "process_time" else time.perf_counter() - started
+    return f"{seconds:.{3 if seconds < 0.1 else 2 if seconds < 10 else 0}f} s, {megabytes:,.0f} MB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[10, 9_000, 90_000])
+    parser.add_argument("--only", default="", help="a regular expression for the jobs' names")
+    parser.add_argument("--cpu", action="store_true", help="processor time, for a machine with other load")
+    options = parser.parse_args()
+    clock = "process_time" if options.cpu else "perf_counter"
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        prepare(root)
+        for in_python, title in ((False, "command"), (True, "Python")):
+            folders = {count: root / f"{title}-{count}" for count in options.rows}
+            for count, folder in folders.items():
+                write_tables(folder, count)
+            print(f"\n| {title} |", *(f"{count:,} rows |" for count in folders))
+            print("|---|" + "--:|" * len(folders))
+            for label, job in JOBS.items():
+                if job[in_python] and re.search(options.only, label):
+                    cells = (
+                        measure(job, folder, in_python, clock) if count <= job.most_rows[in_python] else ""
+                        for count, folder in folders.items()
+                    )
+                    print(f"| {label} |", *(f"{cell} |" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    main()
