@@ -45,9 +45,12 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.faults, self.requests = {}, {}, {}, []
 
-    def publish(self, name, folder, kind="model", gated=False):
-        """Commit a folder's files, and return the commit."""
-        files = {f.relative_to(folder).as_posix(): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+    def publish(self, name, source, kind="model", gated=False):
+        """Commit a folder's files, or texts by their names, and return the commit."""
+        if isinstance(source, dict):
+            files = {path: text.encode() for path, text in source.items()}
+        else:
+            files = {file.name: file.read_bytes() for file in source.iterdir()}
         self.blobs |= {hashlib.sha256(content).hexdigest(): content for content in files.values()}
         repo = self.repos.setdefault((kind, name), Repo(private=False, gated=gated))
         repo.commit(files)

@@ -77,6 +77,7 @@ def _from_hub(dataset: str) -> tuple[str, dict[str, Columns]]:
         except ToolkitError:
             if not folder:
                 raise
+            remember(key, time.time() - _RECHECK_SECONDS + 3600)  # so that not every command waits
     return _from_folder(dataset, folder, folder.name)
 
 

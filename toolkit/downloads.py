@@ -88,7 +88,9 @@ class Download:
         from huggingface_hub import snapshot_download
 
         folder, sizes = self.listing
-        damaged = [file for file in self._lacking(folder, sizes) if (folder / file).exists()]
+        if not (lacking := self._lacking(folder, sizes)) and folder == self._snapshot():
+            return self._keep(folder, sizes)
+        damaged = [file for file in lacking if (folder / file).exists()]
         with self._explained():
             for files, force in ((damaged, True), (list(sizes), False)):
                 if files:

@@ -1,6 +1,9 @@
 """Completing prompts and conversations with causal models."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +19,7 @@ from toolkit.runtime import Runtime
 Messages = list[dict[str, str]]
 
 _SEAM = "\ufdd3"  # a noncharacter: the text is tokenised separately on its two sides
+_TODAY = regex.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 
 
 class Reply(NamedTuple):
@@ -28,8 +32,9 @@ class ChatFormat:
 
     def __init__(self, tokenizer: Any, name: str | Path) -> None:
         self.tokenizer, self.name = tokenizer, name
-        added = self.tokenizer.added_tokens_decoder.values()
-        self._control = regex.compile(r"\L<all>", all=[token.content for token in added if token.special])
+        added = self.tokenizer.added_tokens_decoder.items()
+        self._controls = {index: token.content for index, token in added if token.special}
+        self._control = regex.compile(r"\L<all>", all=self._controls.values())
 
     def encode(self, prompt: str | Messages) -> list[int]:
         """The ids of a prompt. Control tokens come from the chat template alone: in a message, they are text."""
@@ -45,14 +50,35 @@ class ChatFormat:
             for message in prompt
         ]
         answered = bool(messages) and messages[-1]["role"] == "assistant"
+        # With the date in it, as in Llama's, a prompt and its output would change every day.
+        template = _TODAY.sub(
+            lambda m: repr(date(2025, 1, 1).strftime(m[2])), self.tokenizer.get_chat_template()
+        )
         try:
             text = self.tokenizer.apply_chat_template(
-                messages, add_generation_prompt=not answered, tokenize=False
+                messages,
+                chat_template=template,
+                add_generation_prompt=not answered,
+                enable_thinking=False,  # Qwen3 would spend the reply's tokens on it
+                tokenize=False,
             )
         except TemplateError as error:
             raise ToolkitError(f"The chat template of {self.name} refuses the prompt: {error}") from None
         parts = self.tokenizer(text.split(_SEAM), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for part in parts for token in part]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Without control tokens, but for those that tell thinking from the answer."""
+        kept = [token for token in ids if self._controls.get(token) in (None, "<think>", "</think>")]
+        return str(self.tokenizer.decode(kept)).strip()
+
+    def end_of_turn(self) -> list[int]:
+        """The control token, if any, with which the template closes an answer."""
+        ending: list[int] = []
+        with suppress(ToolkitError):
+            ids = self.encode([{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}])
+            ending = list(takewhile(lambda token: not self.decode([token]), reversed(ids)))
+        return [token for token in ending if token in self._controls][-1:]
 
 
 class Chat:
@@ -64,7 +90,12 @@ class Chat:
             AutoModelForCausalLM, model, runtime, {"adapter": adapter} if adapter else {}
         )
         self.tokenizer = self.backbone.tokenizer
-        self.encode = ChatFormat(self.tokenizer, model).encode
+        chat = ChatFormat(self.tokenizer, model)
+        self.encode, self.decode = chat.encode, chat.decode
+        # Some checkpoints do not list the end of a turn, though tuning teaches them to stop with it alone.
+        config = self.backbone.model.generation_config
+        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+        config.eos_token_id = [token for token in (*ends, *chat.end_of_turn()) if token is not None]
 
     def complete(self, prompts: Sequence[str | Messages], decoding: Decoding) -> list[list[Reply]]:
         """The replies to each prompt, best first. A prompt is never truncated, whatever `max_input_tokens` is."""
@@ -77,7 +108,6 @@ class Chat:
         found = self.backbone.generate(list(inputs.values()), decoding, self.adapter)
         for index, hypotheses in zip(inputs, found, strict=True):
             replies[index] = [
-                Reply(self.tokenizer.decode(tokens, skip_special_tokens=True).strip(), cut_off)
-                for tokens, cut_off in hypotheses[: decoding.kept]
+                Reply(self.decode(tokens), cut_off) for tokens, cut_off in hypotheses[: decoding.kept]
             ]
         return replies

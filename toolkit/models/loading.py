@@ -1,6 +1,7 @@
 """The one way that checkpoints become models."""
 
 import gc
+import json
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from tokenizers.models import BPE, Unigram
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
+from toolkit.checkpoints import local_folder, read_config
 from toolkit.errors import ToolkitError
 from toolkit.runtime import Runtime
 
@@ -28,9 +30,14 @@ def loading(name: str | Path) -> Iterator[None]:
         raise ToolkitError(f"The model {name} does not fit the GPU's memory. Try --device cpu.") from None
     except pickle.UnpicklingError:
         raise ToolkitError(f"The weights of {name} are damaged, or hold code, which is never run.") from None
-    except (OSError, ValueError, RuntimeError, EOFError, SafetensorError) as error:
+    except ToolkitError:
+        raise
+    except Exception as error:  # a damaged file makes the libraries raise anything at all
+        cure = "Check that it is whole, and the right kind of model."
+        if not local_folder(str(name)):
+            cure += f" After `hf cache rm model/{str(name).partition('@')[0]}`, it is fetched again."
         raise ToolkitError(
-            f"Cannot load the model {name}: {error}\nCheck that it is whole, and the right kind of model."
+            f"Cannot load the model {name}: {str(error) or type(error).__name__}\n{cure}"
         ) from error
     finally:
         logging.set_verbosity(verbosity)
@@ -49,14 +56,15 @@ def load_model(
 ) -> Any:
     """A model on the runtime's device, ready to infer. Missing weights are an error unless `new_head`."""
     folder, device = runtime.checkpoint(name), runtime.torch_device
+    _require_readable(folder, "generation_config.json")  # transformers passes over a damaged one
     with loading(name):
-        # Straight to the device, a tensor at a time, so that main memory need not hold the model.
         model, report = auto_class.from_pretrained(
             folder,
             dtype=dtype,
-            device_map=device,
-            output_loading_info=True,
+            device_map=device,  # a tensor at a time, so that main memory need not hold the model
+            use_kernels=False,  # or transformers fetches code from the Hub to replace some layers
             trust_remote_code=False,
+            output_loading_info=True,
             **config,
         )
         if report["missing_keys"] and not new_head:
@@ -69,12 +77,43 @@ def load_tokenizer(name: str | Path, runtime: Runtime, **options: Any) -> Any:
 
 
 def read_tokenizer(folder: Path, name: str | Path, **options: Any) -> Any:
+    _require_readable(folder, "config.json", "tokenizer_config.json", "special_tokens_map.json")
     with loading(name):
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **options)
         # Without its files, transformers makes up a tokenizer that reads every word as unknown.
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 4:
             raise ValueError("it has no tokenizer files")
+        if (folder / "tokenizer.json").exists():
+            return tokenizer
+        # Two things go wrong when transformers 5 builds a tokenizer from a SentencePiece model alone.
+        if "Nllb" in type(tokenizer).__name__ and tokenizer.mask_token_id == tokenizer.vocab_size:
+            from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
+
+            # <mask> has taken the first language's id, which moves each language to its neighbour's.
+            options |= {"mask_token": None, "extra_special_tokens": FAIRSEQ_LANGUAGE_CODES}
+            return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **options)
+        if type(tokenizer).__name__ == "T5Tokenizer":
+            _follow_sentencepiece(tokenizer.backend_tokenizer, folder / "spiece.model")
         return tokenizer
+
+
+def _follow_sentencepiece(backend: Any, file: Path) -> None:
+    """T5's tokenizer takes every model for a unigram one, with `<unk>` in third place."""
+    from transformers.convert_slow_tokenizer import SentencePieceExtractor
+
+    extractor = SentencePieceExtractor(str(file))
+    spec = extractor.proto.trainer_spec
+    if spec.model_type == spec.BPE:
+        vocabulary, merges = backend.get_vocab(with_added_tokens=False), extractor.extract(BPE)["merges"]
+        backend.model = BPE(vocabulary, merges, unk_token=spec.unk_piece, fuse_unk=True)
+    elif spec.unk_id != 2:
+        backend.model = Unigram(list(map(tuple, json.loads(backend.to_str())["model"]["vocab"])), spec.unk_id)
+
+
+def _require_readable(folder: Path, *files: str) -> None:
+    for file in files:
+        if (folder / file).exists():
+            read_config(folder / file)
 
 
 def free_memory() -> None:
