@@ -27,14 +27,14 @@ def check(system: System, *, training: bool, languages: Collection[str] = ()) ->
     needs = list(system.needs(wanted, training))
     try:
         found = _locate_all(needs)
+        room = sum(_training_bytes(need, need.training, found) for need in needs if need.training)
+        _check_room(found, system.trained_dir, room)
     except ToolkitError as error:
         if type(system).needs is not System.needs:
             raise
         raise ToolkitError(
             f"{error}\nIf `model` is no checkpoint, let your system's `needs` return []."
         ) from error
-    room = sum(_training_bytes(need, need.training, found) for need in needs if need.training)
-    _check_room(found, system.trained_dir, room)
 
 
 def check_downloads(names: Iterable[str | Need]) -> None:
