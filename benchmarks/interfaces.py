@@ -20,55 +20,59 @@ from toolkit.files import ROOT
 from toolkit.splits import load_split
 
 
+# The most rows that a job is given, as a command and in Python. Beyond them it would take minutes.
+Sizes = tuple[int, int]
+ALL, MOST, FEW, NONE = (90_000, 90_000), (90_000, 9_000), (9_000, 9_000), (10, 0)
+
+
 class Job(NamedTuple):
     command: str | None
     call: str | None = None
-    most_rows: tuple[float, float] = (90_000, 90_000)  # as a command, and in Python
+    most_rows: Sizes = ALL
     cold: bool = False  # starts without the scores that earlier jobs cached
 
 
-def running(system: str, most_rows: tuple[float, float] = (90_000, 90_000), **settings: str) -> Job:
-    flags = "".join(f" --set {key}={value}" for key, value in settings.items())
-    call = f"run(load_system({system!r}, settings={settings}), input='inputs.tsv')"
-    return Job(f"run {system} --input inputs.tsv{flags}", call, most_rows)
+def running(system: str, most_rows: Sizes = ALL) -> Job:
+    return Job(f"run {system} --input inputs.tsv", f"run({system!r}, input='inputs.tsv')", most_rows)
 
 
-def scoring(protocol: str, table: str, most_rows: tuple[float, float], cold: bool = False) -> Job:
+def scoring(protocol: str, table: str, most_rows: Sizes, cold: bool = False) -> Job:
     command = f"score {table} --references references.tsv --protocol ../{protocol}.toml"
     call = f"score({table!r}, references='references.tsv', protocol='../{protocol}.toml')"
     return Job(command, call, most_rows, cold)
 
 
-ALL, SLOW, ONCE = (90_000, 90_000), (90_000, 9_000), (10, 0)
 QUICK = "--references references.tsv --protocol ../quick.toml"
 # In order: later jobs use the results of earlier ones.
 JOBS = {
-    "`--help`": Job("--help", most_rows=ONCE),
-    "`list`": Job("list", most_rows=ONCE),
+    "`--help`": Job("--help", most_rows=NONE),
+    "`list`": Job("list", most_rows=NONE),
     "`read_table`": Job(None, "read_table('a.tsv')"),
     "`validate`": Job("validate a.tsv --input inputs.tsv", "validate('a.tsv', input='inputs.tsv')"),
     "`pack`": Job("pack a.tsv --input inputs.tsv", "pack('a.tsv', input='inputs.tsv')"),
     "`run duplicate`": running("duplicate"),
     "`run delete`": running("delete"),
-    "`run editor`": running("editor", SLOW),
-    "`run mt0`, tiny, greedy": running("../greedy", SLOW),
+    "`run editor`": running("editor", MOST),
+    "`run mt0`, tiny, greedy": running("../greedy", FEW),
     "`detox delete`": Job("detox delete --lang en", "detox('delete', list(sys.stdin), 'en')"),
-    "`score`, `pan25` rules": scoring("pan25", "a.tsv", SLOW, cold=True),
-    "`score`, `quick` rules": scoring("quick", "a.tsv", SLOW, cold=True),
-    "`score`, again": scoring("quick", "a.tsv", SLOW),
+    "`score`, `pan25` rules": scoring("pan25", "a.tsv", FEW, cold=True),
+    "`score`, `quick` rules": scoring("quick", "a.tsv", MOST, cold=True),
+    "`score`, again": scoring("quick", "a.tsv", MOST),
     "`score --rows`": Job(f"score a.tsv {QUICK} --rows rows.tsv"),
-    "`score`, outputs cached": scoring("quick", "b.tsv", SLOW),
-    "`compare`": Job("compare a b", "compare('a', 'b')", SLOW),
+    "`score`, outputs cached": scoring("quick", "b.tsv", MOST),
+    "`compare`": Job("compare a b", "compare('a', 'b')", MOST),
     **{
         f"`leaderboard`, {format}": Job(
-            f"leaderboard --format {format}", f"render(leaderboard(), {format!r})", SLOW
+            f"leaderboard --protocol quick-custom --format {format}",
+            f"render(leaderboard(protocol='quick-custom'), {format!r})",
+            MOST,
         )
         for format in ("table", "markdown", "latex", "csv", "json", "html")
     },
     "`combine`": Job(
         "combine a.tsv b.tsv inputs.tsv --protocol ../quick.toml",
         "combine(['a.tsv', 'b.tsv', 'inputs.tsv'], {'protocol': '../quick.toml'})",
-        SLOW,
+        FEW,
     ),
 }
 
@@ -146,6 +150,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[10, 9_000, 90_000])
     parser.add_argument("--only", default="", help="a regular expression for the jobs' names")
     parser.add_argument("--cpu", action="store_true", help="processor time, for a machine with other load")
+    parser.add_argument("--all", action="store_true", help="the slowest commands at every size too")
     options = parser.parse_args()
     clock = "process_time" if options.cpu else "perf_counter"
     with tempfile.TemporaryDirectory() as name:
@@ -159,8 +164,13 @@ def main() -> None:
             print("|---|" + "--:|" * len(folders))
             for label, job in JOBS.items():
                 if job[in_python] and re.search(options.only, label):
+                    most = (
+                        max(folders)
+                        if options.all and not in_python and job.call
+                        else job.most_rows[in_python]
+                    )
                     cells = (
-                        measure(job, folder, in_python, clock) if count <= job.most_rows[in_python] else ""
+                        measure(job, folder, in_python, clock) if count <= most else ""
                         for count, folder in folders.items()
                     )
                     print(f"| {label} |", *(f"{cell} |" for cell in cells), flush=True)

@@ -6,7 +6,7 @@ resamples of a difference are the differences of the resamples.
 
 import zlib
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ RESAMPLES = 2000
 ALPHA = 0.05
 TIE = 1e-6  # the same text scored in another batch differs by rounding, which is no difference
 _BLOCK_CELLS = 1 << 17  # rows times resamples that are drawn at once, which then fit the processor's cache
+
+Test = Callable[[int, list[int]], np.ndarray]
 
 
 class Resampled(NamedTuple):
@@ -35,6 +37,10 @@ class Resampled(NamedTuple):
     def p_value(self) -> np.ndarray:
         """For series of paired differences: the two-sided sign-flip test that the mean is 0."""
         return _p_value(self.mean, self.flips)
+
+    def against(self, one: int, others: list[int] | slice) -> np.ndarray:
+        """For series that are systems: the p-values of one's differences from others."""
+        return _p_value(self.mean[others] - self.mean[one], self.flips[others] - self.flips[one])
 
 
 def resample(scores: np.ndarray, lang: str, seed: int = 0) -> Resampled:
@@ -62,10 +68,9 @@ def average(languages: Sequence[Resampled]) -> Resampled:
 
 def paired_p_values(systems: Resampled) -> np.ndarray:
     """The p-value of every pair of systems, which are the first axis."""
-    mean, _, flips = systems
-    p = np.ones((len(mean), len(mean)))
-    for one in range(1, len(mean)):
-        p[one, :one] = p[:one, one] = _p_value(mean[:one] - mean[one], flips[:one] - flips[one])
+    p = np.ones((len(systems.mean),) * 2)
+    for one in range(1, len(p)):
+        p[one, :one] = p[:one, one] = systems.against(one, slice(one))
     return p
 
 
@@ -76,21 +81,23 @@ def _p_value(observed: np.ndarray, flips: np.ndarray) -> np.ndarray:
     return (1 + extreme) / (1 + RESAMPLES)
 
 
-def ranks(values: dict[str, float], p_values: dict[str, dict[str, float]]) -> dict[str, int]:
+def ranks(
+    values: dict[str, float], tested: Sequence[str] = (), p_values: Test | None = None
+) -> dict[str, int]:
     """Ranks such as 1, 1, 3. From the top, an entry joins the cluster above it unless a member beats it.
 
-    An entry without p-values takes its plain place, and does not split the cluster around it.
+    `p_values` takes places in `tested`. Any other entry has its plain place, and splits no cluster.
     """
     found: dict[str, int] = {}
-    cluster: list[str] = []
+    places, cluster = {name: place for place, name in enumerate(tested)}, list[int]()
     order = sorted(values, key=lambda name: -values[name])
     for name in order:
         found[name] = 1 + bisect_left(order, -values[name] - TIE, key=lambda name: -values[name])
-        if name not in p_values:
+        if name not in places:
             continue
-        if cluster and all(p_values[name][member] >= ALPHA for member in cluster):
-            found[name] = found[cluster[0]]
-            cluster.append(name)
+        if cluster and p_values and p_values(places[name], cluster).min() >= ALPHA:
+            found[name] = found[tested[cluster[0]]]
+            cluster.append(places[name])
         else:
-            cluster = [name]
+            cluster = [places[name]]
     return found

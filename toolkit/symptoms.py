@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from toolkit.task import Row
 
@@ -38,7 +39,6 @@ _SCRIPTS = {
     **dict.fromkeys(("ru", "uk", "tt"), _CYRILLIC),
     **dict.fromkeys(("de", "en", "es", "fr", "it", "hin"), _LATIN),
 }
-_FOREIGN_WORD = {lang: rf"[^\W\d_{letters}]+" for lang, letters in _SCRIPTS.items()}
 
 
 def symptoms(rows: Sequence[Row], outputs: Sequence[str]) -> dict[str, list[int]]:
@@ -64,8 +64,14 @@ def symptoms(rows: Sequence[Row], outputs: Sequence[str]) -> dict[str, list[int]
 
 def _changes_script(row: Row, output: str) -> bool:
     """Whether new words in a foreign script make up most of the output, where the input had few such."""
-    pattern = _FOREIGN_WORD[row.lang]
-    new = sum(len(word) for word in re.findall(pattern, output) if word not in row.text)
-    if new < 4 or 2 * new <= sum(map(str.isalpha, output)):
+    find = _foreign_words(row.lang)
+    words = find(output)
+    if not words or 2 * sum(map(len, find(row.text))) >= sum(map(str.isalpha, row.text)):
         return False
-    return 2 * sum(map(len, re.findall(pattern, row.text))) < sum(map(str.isalpha, row.text))
+    new = sum(len(word) for word in words if word not in row.text)
+    return new >= 4 and 2 * new > sum(map(str.isalpha, output))
+
+
+@cache
+def _foreign_words(lang: str) -> Callable[[str], list[str]]:
+    return re.compile(rf"[^\W\d_{_SCRIPTS[lang]}]+").findall

@@ -116,22 +116,26 @@ def _rank(board: Board, ranking: Ranking, ranked: list[Entry], paired: dict[str,
     for column in ranking.columns:
         for index, metric in enumerate(METRICS):
             figures = {entry.name: entry.figures[metric][column] for entry in ranked}
-            p_values = {}
-            if paired:
-                systems = resampled[column].select(index)
-                matrix = statistics.paired_p_values(systems).round(5).tolist()
-                for name, p, (below, above) in zip(paired, matrix, systems.margins().T.tolist(), strict=True):
-                    figure = figures[name]
-                    figure.low, figure.high = figure.value + below, figure.value + above
-                    p_values[name] = dict(zip(paired, p, strict=True))
-            _set_ranks(figures, p_values)
-            if (column, metric) == (ranking.name, board.metric):
-                board.p_values[column] = p_values
+            if not paired:
+                _set_ranks(figures)
+                continue
+            systems = resampled[column].select(index)
+            for name, (below, above) in zip(paired, systems.margins().T.tolist(), strict=True):
+                figure = figures[name]
+                figure.low, figure.high = figure.value + below, figure.value + above
+            _set_ranks(figures, list(paired), systems.against)
+    board.p_values[ranking.name] = {}
+    if paired:
+        matrix = statistics.paired_p_values(resampled[ranking.name].select(METRICS.index(board.metric)))
+        for name, p in zip(paired, matrix.round(5).tolist(), strict=True):
+            board.p_values[ranking.name][name] = dict(zip(paired, p, strict=True))
 
 
-def _set_ranks(figures: dict[str, Figure], p_values: dict[str, dict[str, float]]) -> None:
+def _set_ranks(
+    figures: dict[str, Figure], tested: Sequence[str] = (), test: statistics.Test | None = None
+) -> None:
     values = {name: figure.value for name, figure in figures.items()}
-    for name, rank in statistics.ranks(values, p_values).items():
+    for name, rank in statistics.ranks(values, tested, test).items():
         figures[name].rank = rank
 
 
@@ -152,7 +156,7 @@ def published_board(table: Published, metric: str, chosen: Sequence[str]) -> Boa
         for title, _ in rankings:
             rivals = {name: entries[name].figures[measure] for name in rows if table.kind(name) != "human"}
             averages = {name: figures[title] for name, figures in rivals.items() if title in figures}
-            _set_ranks(averages, {})
+            _set_ranks(averages)
             if table.ranks and title != "Mean":
                 for name, figure in averages.items():
                     figure.rank = table.ranks[list(rows).index(name)]

@@ -7,7 +7,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,13 +45,15 @@ def sentence_blocks(boards: Sequence[Board], references: bool) -> list[list[dict
 def _blocks(
     board: Board, results: dict[str, Result], references: ByRow, withhold: Withholder | None
 ) -> list[dict[str, Any]]:
-    outputs = {}
+    outputs, inputs = {}, defaultdict[str, dict[int, str]](dict)
     for name, result in results.items():
         try:
-            outputs[name] = result.texts().outputs
+            own, outputs[name] = result.texts()
         except ToolkitError as error:
             warn(str(error))
-    inputs = cache(lambda name: results[name].texts().inputs)
+            continue
+        for lang, rows in result.rows.items():  # entries share their inputs, so one copy is kept
+            inputs[lang].update(zip(rows.keys.tolist(), own[lang], strict=True))
 
     blocks = []
     with ThreadPoolExecutor() as pool:  # zlib releases the GIL
@@ -62,16 +63,15 @@ def _blocks(
                 continue
             # By input, then by entry: rewrites of one sentence are alike, and compress well together.
             keys = np.unique(np.concatenate([rows.keys for rows in scored.values()]))
-            sources, rewrites = np.full(len(keys), None), np.full((len(keys), len(scored)), None)
+            sources = [inputs[lang][key] for key in keys.tolist()]
+            rewrites = np.full((len(keys), len(scored)), None)
             scores = np.zeros((*rewrites.shape, len(METRICS)), "<i2")
             for column, (name, rows) in enumerate(scored.items()):
                 at = np.searchsorted(keys, rows.keys)
                 rewrites[at, column], scores[at, column] = outputs[name][lang], (1000 * rows.scores.T).round()
-                if not sources[at].all():
-                    sources[at] = inputs(name)[lang]
             shown = [Row(text, lang) for text in sources]
             texts = {
-                "inputs": sources.tolist(),
+                "inputs": sources,
                 "references": [references.get(row, []) for row in shown],
                 "outputs": list(map(withhold, shown, rewrites.tolist())) if withhold else rewrites.tolist(),
             }

@@ -40,6 +40,6 @@ def test_false_alarms_and_coverage_are_as_stated():
 
 def test_a_cluster_ends_where_a_member_beats_the_next_entry():
     values = {"a": 0.5, "b": 0.49, "c": 0.48, "d": 0.47}
-    neighbours = {x: {y: 0.5 if abs(ord(x) - ord(y)) <= 1 else 0.01 for y in values} for x in values}
-    assert ranks(values, neighbours) == {"a": 1, "b": 1, "c": 3, "d": 3}
-    assert ranks({"a": 0.5, "b": 0.5, "c": 0.4}, {}) == {"a": 1, "b": 1, "c": 3}
+    p = np.where(abs(np.arange(4) - np.arange(4)[:, None]) <= 1, 0.5, 0.01)
+    assert ranks(values, "abcd", lambda one, others: p[one, others]) == {"a": 1, "b": 1, "c": 3, "d": 3}
+    assert ranks({"a": 0.5, "b": 0.5, "c": 0.4}) == {"a": 1, "b": 1, "c": 3}
