@@ -312,16 +312,16 @@ def test_each_size_holds_the_smaller_ones(experiment):
 
 
 def test_an_interrupted_retraining_leaves_the_ensemble_in_use(trained, cache, monkeypatch):
-    before, run_trainer = (cache / "adapter1/training.json").read_bytes(), trainer.run_trainer
+    before, finish = (cache / "adapter1/training.json").read_bytes(), trainer.Job.finish
 
-    def fail_on_the_second(*arguments):
-        if arguments[-1].name == "adapter2":
+    def fail_on_the_second(job):
+        if job.out.name == "adapter2":
             raise KeyboardInterrupt
-        return run_trainer(*arguments)
+        return finish(job)
 
     changes = {"stage": "adapters", "training": {"checkpoints": 1, "learning_rate": 0.01}}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer, "run_trainer", fail_on_the_second)
+        patch.setattr(trainer.Job, "finish", fail_on_the_second)
         train(trained, **changes)
     assert (
         len(load_system("tatoxa").adapters) == 3 and (cache / "adapter1/training.json").read_bytes() == before

@@ -1,14 +1,17 @@
 """Models and data sets from the stand-in, through cut-off downloads, damage and lost networks."""
 
+import errno
 import json
 import os
 import shutil
 from pathlib import Path
 
+import datasets
 import pytest
 from huggingface_hub import constants, hf_hub_download
 
-from toolkit import ToolkitError, data, downloads
+from systems.tatoxa.corpus import load_corpus
+from toolkit import ToolkitError, data, downloads, load_system
 from toolkit.checkpoints import _needed, resolve
 from toolkit.files import cache_dir, remember
 
@@ -175,3 +178,28 @@ def test_a_cut_off_update_leaves_the_old_data_set_in_use(hub, dataset):
     hub.faults.clear()
     remember("checked org/data", 0.0)
     assert load_as_a_new_command() == ["second"]
+
+
+def test_a_cached_corpus_loads_without_retries(hub, monkeypatch):
+    monkeypatch.delenv("TOOLKIT_DATA")
+    monkeypatch.setattr(datasets.config, "HF_ENDPOINT", hub.url)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("arrow").absolute())
+    Path("corpus").mkdir()
+    Path("corpus/train.csv").write_text("ru,tt\nда,әйе\n", encoding="utf-8")
+    datasets.load_dataset("./corpus")
+    Path("arrow/corpus").rename("arrow/org___corpus")
+    hub.faults[""] = "drop"
+    assert load_corpus(load_system("tatoxa", settings={"corpus": "org/corpus"}).settings)[1] == [
+        ("да", "әйе")
+    ]
+    assert len(hub.requests) == 1
+
+
+def test_a_disk_that_fills_during_a_download_is_named(hub, model, monkeypatch):
+    def write(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(ToolkitError, match=r"No space left.*Make room"):
+        patch.setattr("huggingface_hub.file_download.http_get", write)
+        resolve(model)
+    assert contents(resolve(model).path) == FILES
