@@ -6,19 +6,16 @@ import os
 import random
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.probe import time_call, time_command
 from benchmarks.tiny_scorers import build_scorers
 from tests.tiny import tiny_t5
 from toolkit import Row, Table, format_table, run
 from toolkit.files import ROOT
 from toolkit.splits import load_split
-
 
 # The most rows that a job is given, as a command and in Python. Beyond them it would take minutes.
 Sizes = tuple[int, int]
@@ -76,17 +73,6 @@ JOBS = {
     ),
 }
 
-# `ru_maxrss` starts from the parent's peak, and Linux's VmHWM does not.
-PROBE = """
-import atexit, re, sys, time
-clock = time.{clock}
-def report():
-    peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-    print(clock() - start, int(peak) / 1024, file=sys.stderr)
-atexit.register(report)
-"""
-IMPORTS = "from toolkit import *; from evaluation import *; start = clock()"
-
 
 def write_tables(folder: Path, count: int) -> None:
     """Distinct inputs spliced from the halves of two real ones, and rewrites that each lack a stretch."""
@@ -127,22 +113,16 @@ def prepare(root: Path) -> None:
         file.write(f"\n[recipes.paper]\nmodel = {model}\ndecoding = {{ {decoding} }}\n")
 
 
-def measure(job: Job, folder: Path, in_python: bool, clock: str) -> str:
+def measure(job: Job, folder: Path, in_python: bool, cpu: bool) -> str:
     if job.cold or not (folder / "cache").exists():
         shutil.rmtree(folder / "cache", ignore_errors=True)
         shutil.copytree(folder.parent / "cache", folder / "cache")
-    code = f"{IMPORTS}; {job.call}" if in_python else "start = clock(); from toolkit.cli import main; main()"
-    command = [sys.executable, "-c", PROBE.format(clock=clock) + code, *(job.command or "").split()]
     environment = os.environ | {"TOOLKIT_CACHE": str(folder / "cache"), "PYTHONPATH": str(ROOT)}
-    before, started = os.times(), time.perf_counter()
     with (folder / "lines.txt").open() as lines:
-        child = subprocess.run(command, cwd=folder, env=environment, stdin=lines, capture_output=True)
-    assert child.returncode == 0, child.stderr.decode()
-    seconds, megabytes = map(float, child.stderr.split()[-2:])
-    if not in_python:  # with the interpreter's start and end
-        used = sum(os.times()[2:4]) - sum(before[2:4])
-        seconds = used if clock == "process_time" else time.perf_counter() - started
-    return f"{seconds:.{3 if seconds < 0.1 else 2 if seconds < 10 else 0}f} s, {megabytes:,.0f} MB"
+        options = {"cwd": folder, "env": environment, "stdin": lines}
+        if in_python:
+            return time_call(str(job.call), cpu, **options)
+        return time_command(str(job.command).split(), cpu, **options)
 
 
 def main() -> None:
@@ -152,7 +132,6 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="processor time, for a machine with other load")
     parser.add_argument("--all", action="store_true", help="the slowest commands at every size too")
     options = parser.parse_args()
-    clock = "process_time" if options.cpu else "perf_counter"
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         prepare(root)
@@ -170,7 +149,7 @@ def main() -> None:
                         else job.most_rows[in_python]
                     )
                     cells = (
-                        measure(job, folder, in_python, clock) if count <= most else ""
+                        measure(job, folder, in_python, options.cpu) if count <= most else ""
                         for count, folder in folders.items()
                     )
                     print(f"| {label} |", *(f"{cell} |" for cell in cells), flush=True)

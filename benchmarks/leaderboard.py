@@ -3,16 +3,15 @@
 python -m benchmarks.leaderboard [SUBMISSIONS] [ROWS_A_LANGUAGE]
 """
 
-import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from functools import cache
 from pathlib import Path
 
+from benchmarks.probe import time_command
 from evaluation.statistics import RESAMPLES
 from tests.boards import write_result
 from toolkit.task import LANGUAGES, PARALLEL
@@ -43,15 +42,9 @@ def build(root: Path, submissions: int, rows: int) -> None:
         write_result(root / f"system-{number}", 0.6 + number / 250, seed=number, n=rows, **texts)
 
 
-def time_command(root: Path, out: Path, *flags: str) -> None:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "toolkit", "leaderboard", str(root), "--out", str(out), *flags]
-    _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
-    assert status == 0, command
-    seconds, megabytes = time.perf_counter() - start, usage.ru_maxrss / 1024
-    print(
-        f"{out.name:<12}{seconds:6.2f} s {megabytes:5.0f} MB   file {out.stat().st_size / 1e6:.1f} MB", *flags
-    )
+def time_board(root: Path, out: Path, *flags: str) -> None:
+    cost = time_command(["leaderboard", root, "--out", out, *flags], cpu=True)
+    print(f"{out.name:<12}{cost}, file {out.stat().st_size / 1e6:.1f} MB", *flags)
 
 
 def time_page(page: Path) -> None:
@@ -75,9 +68,9 @@ def time_scipy(submissions: int, rows: int) -> None:
     from scipy.stats import permutation_test
 
     differences = np.random.default_rng(0).normal(size=rows * len(PARALLEL))
-    start = time.perf_counter()
+    start = time.process_time()
     permutation_test((differences,), np.mean, permutation_type="samples", n_resamples=RESAMPLES, batch=200)
-    seconds, pairs = time.perf_counter() - start, submissions * (submissions - 1) // 2
+    seconds, pairs = time.process_time() - start, submissions * (submissions - 1) // 2
     print(f"SciPy tests one pair's AvgP in {seconds:.2f} s, so {seconds * pairs:.0f} s for {pairs} pairs")
 
 
@@ -87,9 +80,10 @@ def main(submissions: int = 50, rows: int = 600) -> None:
         build(root, submissions, rows)
         print(f"{submissions} submissions of {rows * len(LANGUAGES):,} rows")
         for name in ("board.txt", "board.json", "board.html"):
-            time_command(root, root / name)
-        time_command(root, root / "public.html", "--no-references")
-        time_page(root / "board.html")
+            time_board(root, root / name)
+        time_board(root, root / "public.html", "--no-references")
+        if shutil.which("chromium"):
+            time_page(root / "board.html")
     time_scipy(submissions, rows)
 
 
