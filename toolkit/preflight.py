@@ -23,8 +23,8 @@ def check(system: System, *, training: bool, languages: Collection[str] = ()) ->
 
     No weights are fetched. With everything cached, nothing is said and the network is not used.
     """
-    wanted = [lang for lang in system.languages if not languages or lang in languages]
-    needs = list(system.needs(wanted, training))
+    # A system's own `languages` may be those of a training that is yet to be done.
+    needs = list(system.needs(languages or system.origin.languages, training))
     try:
         found = _locate_all(needs)
         room = sum(_training_bytes(need, need.training, found) for need in needs if need.training)
