@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from evaluation.needs import protocol_needs
 from evaluation.neutrality import load_neutrality, quick_revision
 from evaluation.protocols import CHRF, FLUENCY_ESTIMATE, NGRAMS, Protocol
 from evaluation.store import Store, make_key
@@ -19,7 +20,6 @@ from toolkit.errors import ToolkitError
 from toolkit.files import digest
 from toolkit.preflight import check_downloads
 from toolkit.runtime import Runtime
-from toolkit.system import Need
 from toolkit.task import Row
 
 Item = TypeVar("Item", bound=Hashable)
@@ -57,11 +57,8 @@ class Metrics:
     def revisions(self) -> dict[str, str]:
         """Each metric's models as `name@revision`. All are fetched here, before any work is done."""
         sta, sim, fluency = self.protocol.sta, self.protocol.sim, self.protocol.fluency
-        companions = [sta.tokenizer, None if fluency.model in (CHRF, FLUENCY_ESTIMATE) else fluency.encoder]
         try:
-            check_downloads(
-                [*self.protocol.models, *(Need(name, weights=False) for name in companions if name)]
-            )
+            check_downloads(protocol_needs(self.protocol))
             return {
                 "sta": _revision(sta.model, sta.tokenizer),
                 "fl": _revision(fluency.model, fluency.encoder),

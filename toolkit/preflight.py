@@ -25,16 +25,9 @@ def check(system: System, *, training: bool, languages: Collection[str] = ()) ->
     """
     # A system's own `languages` may be those of a training that is yet to be done.
     needs = list(system.needs(languages or system.origin.languages, training))
-    try:
-        found = _locate_all(needs)
-        room = sum(_training_bytes(need, need.training, found) for need in needs if need.training)
-        _check_room(found, system.trained_dir, room)
-    except ToolkitError as error:
-        if type(system).needs is not System.needs:
-            raise
-        raise ToolkitError(
-            f"{error}\nIf `model` is no checkpoint, let your system's `needs` return []."
-        ) from error
+    found = _locate_all(needs)
+    room = sum(_training_bytes(need, need.training, found) for need in needs if need.training)
+    _check_room(found, system.trained_dir, room)
 
 
 def check_downloads(names: Iterable[str | Need]) -> None:

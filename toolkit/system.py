@@ -89,13 +89,11 @@ class System(ABC):
         raise ToolkitError(f"{self.origin.name} has nothing to train. Use it with `toolkit run`.")
 
     def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
-        """The models for a run on these languages, or for `train`. By default, that of the setting `model`.
+        """The models for a run on these languages, or for `train`, to be checked before any is downloaded.
 
-        It is called before anything is downloaded, so it is also the place to refuse bad settings and data.
+        It is also the place to refuse bad settings and data.
         """
-        model = getattr(self.settings, "model", None)
-        # A bare name, such as gpt-4o, is seldom a checkpoint.
-        return [Need(model)] if isinstance(model, str) and "/" in model else []
+        return []
 
     @property
     def languages(self) -> Collection[str]:

@@ -53,7 +53,7 @@ class _Team:
                 store, _, _ = next(dist.rendezvous("env://", self.rank, self.size, timeout=_JOINING))
             # torchrun keeps its store when it restarts the workers.
             self.store = dist.PrefixStore(f"toolkit{os.environ.get('TORCHELASTIC_RESTART_COUNT')}", store)
-            self.group = dist.ProcessGroupGloo(self.store, self.rank, self.size, _JOINING)
+            self.group: Any = dist.ProcessGroupGloo(self.store, self.rank, self.size, _JOINING)
         except (ValueError, RuntimeError) as error:
             raise ToolkitError(
                 f"Cannot meet the other {self.size - 1} workers ({first_line(error)}). Start them with "

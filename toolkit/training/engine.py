@@ -140,6 +140,6 @@ class ShardedTrainer(BatchTrainer):
         if isinstance(value, dict):
             return {key: self._gathered(inner, seen) for key, inner in value.items()}
         if isinstance(value, DTensor) and id(value) not in seen:
-            whole = value.detach().full_tensor()
+            whole = value.full_tensor().detach()
             seen[id(value)] = whole.cpu() if self.args.should_save else None
         return seen.get(id(value), value)

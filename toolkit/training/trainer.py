@@ -83,7 +83,10 @@ def fine_tune(
     _copy(best, new, _MODEL_FILES)
     if adapter:
         config = new / "adapter_config.json"
-        fields = json.loads(config.read_bytes()) | {"base_model_name_or_path": record.base}
+        fields = json.loads(config.read_bytes()) | {
+            "base_model_name_or_path": record.base.partition("@")[0],
+            "revision": None if record.base_copy else record.base_revision,
+        }
         config.write_text(json.dumps(fields, indent=2), encoding="utf-8")
     record.files = {file.name: file.stat().st_size for file in sorted(new.iterdir())}
     record.results |= measure(new) if measure else {}

@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -123,17 +122,11 @@ def test_only_the_models_in_use_count(name, settings, languages, expected):
     } == expected
 
 
-def test_a_users_model_setting_is_checked_without_torch(hub):
-    Path("mine").mkdir()
-    Path("mine/system.toml").write_text('settings.model = "org/typo"')
-    Path("mine/system.py").write_text(
-        "import toolkit\nclass Mine(toolkit.System):\n  def submit(self, rows): ..."
-    )
+def test_the_check_needs_no_torch(hub):
     code = "import sys, toolkit.preflight as p; sys.modules['torch'] = None\n"
-    code += "p.check(sys.modules['toolkit'].load_system('mine'), training=False)"
+    code += "p.check(sys.modules['toolkit'].load_system('mt0'), training=False)"
     environment = os.environ | {"HF_ENDPOINT": hub.url, "HF_HOME": "home", "HF_HUB_DISABLE_TELEMETRY": "1"}
     said = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True
     ).stderr
-    assert "Cannot fetch the model org/typo (the Hub has none" in said
-    check(load_system("mine", settings={"model": "gpt-4o"}), training=False)
+    assert f"Cannot fetch the model {MT0} (the Hub has none" in said
