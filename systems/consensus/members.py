@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from toolkit import Provenance, Row, Runtime, Settings, System, ToolkitError, load_system, read_table
 from toolkit.console import note
@@ -18,6 +18,7 @@ class MemberSettings(Settings):
     system: str = ""
     recipe: str | None = None
     settings: dict[str, Any] = {}
+    weight: float = Field(1.0, gt=0, allow_inf_nan=False)  # how far it is trusted, beside the others
     if_trained: bool = False  # leave it out until `toolkit train` has been run on it
     submission: str = ""
     lang: str | None = None  # of a submission that names none

@@ -1,19 +1,21 @@
 """Consensus: pool the members' rewrites, and pick by expected J. No reference is seen."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from pydantic import Field, PositiveInt
 
 from evaluation.metrics import Metrics
+from evaluation.needs import protocol_needs
 from evaluation.protocols import load_protocol
 from toolkit import Fallback, Provenance, Row, Settings, System, ToolkitError
 from toolkit.console import warn
 from toolkit.files import digest
+from toolkit.system import Need
+from toolkit.training import record
 
-from . import risk
+from . import risk, weights
 from .members import Member, MemberSettings
-from .weights import Weights, fit_weights
 
 
 class ConsensusSettings(Settings):
@@ -31,8 +33,9 @@ class Consensus(System):
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         proposals = zip(*(member.propose(rows) for member in self.members), strict=True)
+        (fitted, _), given = self.fitted, [member.settings.weight for member in self.members]
         pools = [
-            risk.pool(texts, self.weights.of(row.lang)) for row, texts in zip(rows, proposals, strict=True)
+            risk.pool(texts, fitted.get(row.lang, given)) for row, texts in zip(rows, proposals, strict=True)
         ]
         return [text or Fallback("no member had a usable rewrite") for text in self.choose(rows, pools)]
 
@@ -40,24 +43,33 @@ class Consensus(System):
         return risk.choose(rows, pools, self.metrics, self.settings.finalists, self.settings.stand_ins)
 
     def train(self) -> None:
-        weights = fit_weights(self.members, self.metrics, self.choose, self.settings.fit_rows)
-        weights.write(self.trained_dir / "weights.json")
+        folder = self.trained_dir / weights.PART
+        weights.train(self.members, self.metrics, self.choose, self.settings.fit_rows, folder)
+        record.finish(self, [weights.PART], self.languages)
+        vars(self).pop("fitted", None)
+
+    def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
+        """Members only ever run here. `auto` needs LaBSE alone, since it can do without the official models."""
+        for source in (member.source for member in self.members):
+            if isinstance(source, System) and (served := set(languages) & set(source.languages)):
+                yield from source.needs(served, False)
+        name = self.settings.protocol
+        yield from protocol_needs(load_protocol("quick" if name == "auto" else name))
 
     def provenance(self) -> Provenance:
         parts = [member.source.provenance() for member in self.members]
-        fitted = [{"source": "the train split", "weights": self.weights.languages}] * bool(
-            self.weights.languages
-        )
+        _, records = self.fitted
         trained_on = {digest(data): data for part in parts for data in part.trained_on}
         rankers = [*self.metrics.protocol.models, *(name for part in parts for name in part.ranked_by)]
         return Provenance(
             untuned=any(part.untuned for part in parts),
-            trained_on=[*trained_on.values(), *fitted],
+            trained_on=[*trained_on.values(), *record.trained_on(records)],
             ranked_by=list(dict.fromkeys(rankers)),
         )
 
     def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
-        seen = [member.source.has_seen(rows) for member in self.members] + [self.weights.has_seen(rows)]
+        _, records = self.fitted
+        seen = [member.source.has_seen(rows) for member in self.members] + [record.seen_by(records, rows)]
         return [any(flags) for flags in zip(*seen, strict=True)]
 
     @cached_property
@@ -70,17 +82,15 @@ class Consensus(System):
         )
 
     @cached_property
-    def weights(self) -> Weights:
-        """Those of `toolkit train` if it fitted these very members, and else equal ones."""
-        names, path = [member.name for member in self.members], self.trained_dir / "weights.json"
-        if path.exists() or self.settings.trained:
-            if (fitted := Weights.read(path)).members == names:
-                return fitted
-            if "members" not in self.origin.overrides or self.settings.trained:
-                warn(
-                    "The stored weights are for other members, so all count alike. `toolkit train` fits new ones."
-                )
-        return Weights(members=names)
+    def fitted(self) -> tuple[dict[str, list[float]], list[record.ModelRecord]]:
+        """The weights of `toolkit train` by language, and their record, if it fitted these very members."""
+        if trained := record.trained_models(self).get(weights.PART):
+            stored = weights.Weights.read(self.trained_dir / weights.PART / weights.FILE)
+            if stored.members == weights.roster(self.members):
+                return stored.languages, [trained]
+        if self.settings.trained or (trained and "members" not in self.origin.overrides):
+            warn("The stored weights are for other members, and are not used. `toolkit train` fits new ones.")
+        return {}, []
 
     @cached_property
     def metrics(self) -> Metrics:

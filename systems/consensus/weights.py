@@ -1,48 +1,47 @@
 """How far each member is trusted in each language."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from evaluation.metrics import Metrics, Triple
-from toolkit import Row
+from toolkit import Row, data
 from toolkit.console import note
-from toolkit.files import Stored
+from toolkit.files import Stored, digest, file_digest
 from toolkit.splits import load_split
 from toolkit.task import PARALLEL
-from toolkit.training.record import fingerprint
+from toolkit.training import record
 
 from . import risk
 from .members import Member
 
-# A member's weight is exp(sharpness x its J): from all alike, to nearly the best alone.
+PART, FILE = "weights", "weights.json"
+# A member's weight is multiplied by exp(sharpness x its J): from no change, to nearly the best alone.
 _SHARPNESS = (0, 10, 30, 100)
 
 
 class Weights(Stored):
-    members: list[str]
-    languages: dict[str, list[float]] = {}
-    seen: list[str] = []  # the fingerprints of the inputs that they were fitted on
-
-    def of(self, lang: str) -> list[float]:
-        return self.languages.get(lang, [1.0] * len(self.members))
-
-    def has_seen(self, rows: Sequence[Row]) -> list[bool]:
-        seen = set(self.seen)
-        return [fingerprint(row.text) in seen for row in rows]
+    members: str  # their `roster`
+    languages: dict[str, list[float]]
 
 
-def fit_weights(
+def roster(members: Sequence[Member]) -> str:
+    """A hash of their names, which may be local paths and so must not be published."""
+    return digest([member.name for member in members])
+
+
+def train(
     members: Sequence[Member],
     metrics: Metrics,
     choose: Callable[[Sequence[Row], Sequence[risk.Pool]], list[str]],
     limit: int,
-) -> Weights:
+    folder: Path,
+) -> None:
     """Weigh the members by their J on `train`, as sharply as gives the consensus its best J there."""
-    train = load_split("train")
-    picked = [[i for i, row in enumerate(train.rows) if row.lang == lang][:limit] for lang in PARALLEL]
-    train = train.select([index for indices in picked for index in indices])
-    rows, references, langs = train.rows, train.outputs or [], np.array([row.lang for row in train.rows])
+    table = load_split("train").first(limit)
+    rows, references, langs = table.rows, table.outputs or [], np.array([row.lang for row in table.rows])
 
     def j(systems: Sequence[Sequence[str]]) -> np.ndarray:
         """[system, row]. A row without an output scores 0."""
@@ -57,8 +56,9 @@ def fit_weights(
     proposals = [member.propose(rows) for member in members]
     own = j([[texts[0] if texts else "" for texts in proposed] for proposed in proposals])
     means = {lang: own[:, langs == lang].mean(1) for lang in PARALLEL}
+    given = np.array([member.settings.weight for member in members])
     trials = [
-        {lang: np.exp(sharpness * (mean - mean.max())).round(4).tolist() for lang, mean in means.items()}
+        {lang: (given * np.exp(sharpness * (mean - mean.max()))).tolist() for lang, mean in means.items()}
         for sharpness in _SHARPNESS
     ]
     by_row = list(zip(rows, zip(*proposals, strict=True), strict=True))
@@ -68,10 +68,20 @@ def fit_weights(
         if (served := np.isin(langs, list(member.source.languages))).any():
             note(f"{member.name}: J {values[served].mean():.3f} on {served.sum():,} rows")
     note(
-        "The consensus, from equal weights to sharp ones: J " + ", ".join(f"{score:.3f}" for score in scores)
+        "The consensus, from the given weights to sharp ones: J "
+        + ", ".join(f"{score:.3f}" for score in scores)
     )
-    return Weights(
-        members=[member.name for member in members],
-        languages=trials[scores.argmax()],
-        seen=sorted(fingerprint(row.text) for row in rows),
-    )
+
+    (folder / record.MODEL_RECORD).unlink(missing_ok=True)  # so that a half-replaced folder is never run
+    Weights(members=roster(members), languages=trials[scores.argmax()]).write(folder / FILE)
+    record.ModelRecord(
+        identity=file_digest(folder / FILE),
+        base=metrics.protocol.name,
+        base_revision=digest(metrics.revisions),
+        settings={"members": [member.name for member in members]},
+        seed=metrics.runtime.seed,
+        data=[record.DataRecord(source=data.PARADETOX, rows=Counter(row.lang for row in rows))],
+        examples={"pairs": len(rows)},
+        files={FILE: (folder / FILE).stat().st_size},
+        seen=sorted(record.fingerprint(row.text) for row in rows),
+    ).write(folder / record.MODEL_RECORD)

@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evaluation.metrics import Measures
-from systems.consensus import risk
+from evaluation.metrics import Measures, Metrics
+from evaluation.protocols import Fluency, Protocol, Sim, Sta, load_protocol
+from systems.consensus import probe, risk
 from toolkit import Row, load_system, read_table
 from toolkit.splits import load_split
 
@@ -13,11 +14,13 @@ from toolkit.splits import load_split
 class Overlap:
     """Metrics that need no model: a text is neutral without "fool", and similar by shared words."""
 
-    def __init__(self):
-        self.measured = 0
+    def __init__(self, known=(), rules=2025, fluency="any"):
+        self.measured, self.known = 0, dict(known)
+        models = {"sta": Sta(model="any"), "sim": Sim(model="any"), "fluency": Fluency(model=fluency)}
+        self.protocol = Protocol(name="overlap", description="", rules=rules, **models)
 
     def neutrality(self, rows):
-        return np.array([0.1 if "fool" in row.text else 0.9 for row in rows])
+        return np.array([self.known.get(row.text, 0.1 if "fool" in row.text else 0.9) for row in rows])
 
     def cosines(self, pairs):
         return np.array(
@@ -49,7 +52,40 @@ def test_full_comparisons_do_not_grow_with_the_pool():
     metrics, many = Overlap(), risk.pool([[f"go home {n}" for n in range(200)]], [1])
     rows = [ROW, Row("b", "en"), Row("c", "en")]
     assert risk.choose(rows, [many, {"only": 1}, {}], metrics, 6, 4)[1:] == ["only", ""]
-    assert metrics.measured == 24
+    assert metrics.measured == 6 * (4 + 1)
+
+
+@pytest.mark.parametrize(("neutrality", "winner"), [(0.61, "go home now you"), (0.99, "go home now")])
+def test_only_a_clear_lead_in_neutrality_pays_for_lost_words(neutrality, winner):
+    metrics = Overlap({"go home now you": 0.6, "go home now": neutrality})
+    assert risk.choose([ROW], [{"go home now": 1, "go home now you": 1}], metrics, 6, 4) == [winner]
+
+
+@pytest.mark.parametrize(("rules", "winner"), [(2025, ROW.text), (2024, "go home now you fool !")])
+def test_an_edit_that_barely_moves_the_classifier_risks_the_2025_step(rules, winner):
+    metrics = Overlap({"go home now you fool !": 0.14}, rules)
+    metrics.known[ROW.text] = 0.12
+    assert risk.choose([ROW], [{ROW.text: 1, "go home now you fool !": 1}], metrics, 6, 4) == [winner]
+
+
+@pytest.mark.parametrize(("fluency", "winner"), [("xcomet", "go now"), ("builtin:estimate", "go there now")])
+def test_a_cut_is_charged_where_fluency_is_only_estimated(fluency, winner):
+    metrics = Overlap(fluency=fluency)
+    metrics.cosines = lambda pairs: np.ones(len(pairs))
+    assert risk.choose([Row("go fool now", "en")], [{"go now": 1, "go there now": 1}], metrics, 6, 4) == [
+        winner
+    ]
+
+
+def test_the_probe_tells_an_insult_from_its_rewrite():
+    pairs = [
+        ("read the manual, you stupid idiot", "please read the manual"),
+        ("halt die Fresse, du Arschloch", "sei bitte leise"),
+        ("какой дебил это придумал", "кто это придумал"),
+    ]
+    embeddings = Metrics(load_protocol("quick")).embeddings([text for pair in pairs for text in pair])
+    rude, polite = probe.log_odds(embeddings).reshape(-1, 2).T
+    assert (rude < 0).all() and (polite > rude + 1).all()
 
 
 def write(name, *lines):
@@ -84,6 +120,18 @@ def test_weights_are_fitted_on_train_alone(toolkit, mirror):
     options = ("--recipe", "small", "--set", members)
     assert "Leaving out tatoxa" in toolkit("train", "consensus", *options, "--set", "fit_rows=1").stderr
     system = load_system("consensus", "small", {"members": [{"system": "delete"}, {"system": "duplicate"}]})
-    assert len(system.weights.languages) == 9 and max(system.weights.of("en")) == 1
+    fitted, _ = system.fitted
+    assert len(fitted) == 9 and max(fitted["en"]) == 1
     for split, seen in (("train", 9), ("holdout", 0)):
         assert sum(system.has_seen(load_split(split).rows)) == seen
+    assert load_system("consensus", "small", {"members": [{"system": "delete"}]}).fitted == ({}, [])
+
+
+def test_it_needs_the_models_of_the_members_that_serve_a_language():
+    members = [
+        {"system": "mt0", "settings": {"model": "me/any"}},
+        {"system": "lg_classifier", "recipe": "small"},
+    ]
+    needs = load_system("consensus", None, {"members": members}).needs(["de"], False)
+    names = {need.name for need in needs}
+    assert {"me/any", "sentence-transformers/LaBSE"} <= names and "google/flan-t5-small" not in names

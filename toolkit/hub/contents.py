@@ -19,8 +19,8 @@ from toolkit.training.record import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, Mo
 Files = dict[str, Path | bytes]  # by their names in the repository
 
 _FOLDER = re.compile(r"\w[\w.-]*")
-# A network's weights, or for a model that is no network, a table for each language.
-_WEIGHTS = rf"(?:adapter_)?model(?:-\d+-of-\d+)?\.safetensors|(?:{'|'.join(LANGUAGES)})\.json"
+# A network's weights, or for a model that is no network, a table for each language or one for all.
+_WEIGHTS = rf"(?:adapter_)?model(?:-\d+-of-\d+)?\.safetensors|(?:weights|{'|'.join(LANGUAGES)})\.json"
 # No code and no pickles. Names are spelt out, since "*token*" would also take a file that holds one.
 _MODEL_FILE = re.compile(
     r"(?:(?:generation_|adapter_|tokenizer_)?config|tokenizer|special_tokens_map|added_tokens|(?:target_)?vocab"
