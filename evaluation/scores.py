@@ -100,8 +100,10 @@ def save_scores(summary: Path, scores: Scores, rows: np.ndarray) -> None:
     from filelock import FileLock
 
     lines = ("\t".join(map(str, [row, key.decode(), *rest])) for row, key, *rest in rows.tolist())
+    table, content = summary.with_suffix(".tsv"), "\n".join(["\t".join(ROW_COLUMNS), *lines, ""]).encode()
     summary.parent.mkdir(exist_ok=True)
     with FileLock(summary.with_name(".lock")):
-        summary.unlink(missing_ok=True)
-        write_atomic(summary.with_suffix(".tsv"), "\n".join(["\t".join(ROW_COLUMNS), *lines, ""]))
+        if not table.is_file() or table.read_bytes() != content:
+            summary.unlink(missing_ok=True)
+            write_atomic(table, content)
         scores.write(summary)

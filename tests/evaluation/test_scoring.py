@@ -320,6 +320,14 @@ def test_a_kill_between_the_two_writes_leaves_no_summary(score, stored, monkeypa
     assert report(score("s.tsv", "--references", "r.tsv", "--json")) == [before.report()]
 
 
+def test_scoring_again_writes_nothing_and_a_failed_write_keeps_unchanged_rows(score, stored, monkeypatch):
+    summary, first, _ = stored
+    monkeypatch.setattr(scores.Scores, "write", lambda *_: sys.exit(1))
+    score("s.tsv", "--references", "r.tsv")
+    score("s.tsv", "--references", "r.tsv", "--force", fails=True)
+    assert scores.Scores.read(summary) == first[0]
+
+
 def test_a_second_writer_waits_for_both_files(stored, monkeypatch):
     summary, first, second = stored
     write_summary, waiting = scores.Scores.write, []
