@@ -25,7 +25,9 @@ def note(message: str) -> None:
 
 
 def warn(message: str) -> None:
+    quiet, stderr.quiet = stderr.quiet, False  # a worker that says nothing else still warns
     stderr.print(f"Warning: {printable_lines(message)}", style="yellow")
+    stderr.quiet = quiet
 
 
 @contextmanager

@@ -64,13 +64,23 @@ class _Work:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _load_work, (self.system.origin, replace(self.system.runtime))
+        return _load_work, (self.system.origin, replace(self.system.runtime), _outline(self.system))
 
 
-def _load_work(origin: Origin, runtime: Runtime) -> _Work:
+def _load_work(origin: Origin, runtime: Runtime, outline: str) -> _Work:
     """Another worker loads the system for itself."""
     data.loaded.clear()
-    return _Work(load_system(origin.folder, origin.recipe, origin.overrides, runtime))
+    system = load_system(origin.folder, origin.recipe, origin.overrides, runtime)
+    if _outline(system) != outline:
+        raise ToolkitError(
+            f"{origin.name} has other settings or models on another worker. Give all workers the same folders "
+            "and caches, and change settings through `load_system` alone."
+        )
+    return _Work(system)
+
+
+def _outline(system: System) -> str:
+    return digest([system.settings.model_dump(mode="json"), system.provenance().model_dump()])
 
 
 def submit(system: System, rows: Sequence[Row]) -> list[str]:

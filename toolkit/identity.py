@@ -76,7 +76,13 @@ def _data_files(system: System) -> dict[str, Path]:
     folder = system.origin.folder
     files = {file.relative_to(folder).as_posix(): file for file in _walk(folder) if file.suffix not in _CODE}
     files.update(_named_files("", system.settings.model_dump(mode="json")))
-    return {f"file {name}": file for name, file in files.items() if file.stat().st_size}
+    return {f"file {name}": file for name, file in files.items() if _size(file)}
+
+
+def _size(file: Path) -> int:
+    with suppress(FileNotFoundError):  # another worker's scratch file
+        return file.stat().st_size
+    return 0
 
 
 def _walk(folder: Path) -> Iterator[Path]:

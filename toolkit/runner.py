@@ -38,7 +38,8 @@ def run(
     With a Table as `input`, `split` only says which split its rows belong to.
     """
     system = system if isinstance(system, System) else load_system(system)
-    provenance = _announced_provenance(system)
+    data.loaded.clear()
+    provenance, consulted = _announced_provenance(system), dict(data.loaded)
     languages = languages.split(",") if isinstance(languages, str) else languages
     _check_languages(system, languages)
     file = None
@@ -59,7 +60,8 @@ def run(
     folder = Path(out or RESULTS / group / _name(system, everything, inputs, limit, provenance.untuned))
     name = folder.resolve().name
     with locked(folder):
-        data.loaded.clear()
+        data.loaded.clear()  # the inputs' own data set is no source
+        data.loaded.update(consulted)
         identity = identify(system, inputs)
         if (folder / SUBMISSION).exists() and not force:
             _refuse_if_different(folder, identity)

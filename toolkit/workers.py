@@ -9,6 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -35,11 +36,11 @@ _WAITING = timedelta(days=30)  # the others may idle through a whole stage; a de
 class _Team:
     """Messages between workers. It has a group of its own, since libraries react to a default one."""
 
-    def __init__(self, place: dict[str, str]) -> None:
+    def __init__(self, place: dict[str, str], children: Sequence[subprocess.Popen]) -> None:
         import torch
         import torch.distributed as dist
 
-        self.place, self.jobs = place, 0
+        self.place, self.jobs, self.on_nccl = place, 0, False
         self.free = True  # whether the others wait for this one; so work inside shared work stays local
         self.rank, self.size = int(place.get("RANK", 0)), int(place["WORLD_SIZE"])
         self.others = range(1, self.size)
@@ -49,6 +50,11 @@ class _Team:
             if _MEETING in place:
                 store: Any = dist.FileStore(place[_MEETING])
                 store.set_timeout(_JOINING)
+                store.add("started", 1)
+                while store.add("started", 0) <= len(children):
+                    if any(child.poll() is not None for child in children):
+                        raise ToolkitError(_LOST)
+                    time.sleep(0.02)
             else:
                 store, _, _ = next(dist.rendezvous("env://", self.rank, self.size, timeout=_JOINING))
             # torchrun keeps its store when it restarts the workers.
@@ -59,6 +65,16 @@ class _Team:
                 f"Cannot meet the other {self.size - 1} workers ({first_line(error)}). Start them with "
                 "torchrun or accelerate launch, or unset WORLD_SIZE to work alone."
             ) from error
+
+        for child in children:
+            Thread(target=self._watch, args=(child,), daemon=True).start()
+
+    def _watch(self, child: subprocess.Popen) -> None:
+        """NCCL does not notice a death, and would wait for an hour. Launchers end their workers likewise."""
+        child.wait()
+        if self.on_nccl:
+            print(f"Error: {_LOST}", file=sys.stderr, flush=True)
+            os._exit(1)
 
     def send(self, peer: int, message: object) -> None:
         import torch
@@ -95,13 +111,15 @@ def team(devices: int | str | None = None) -> Iterator[None]:
     if devices is not None and int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ToolkitError("The launcher has started the workers already. Leave out --devices.")
     with _environment({}), ExitStack() as stack:
-        if devices is not None and (size := _count(str(devices))) > 1:
-            _start(size, stack)
+        size = 1 if devices is None else _count(str(devices))
+        children = _start(size, stack) if size > 1 else []
         place = _hide_launcher()
         if int(place.get("WORLD_SIZE", 1)) == 1:
             yield
             return
-        crew = _Team(place)
+        if _MEETING in place and not children:
+            Thread(target=_end_with_input, daemon=True).start()
+        crew = _Team(place, children)
         _team, crew.free = crew, not crew.rank
         try:
             if crew.rank:
@@ -110,9 +128,13 @@ def team(devices: int | str | None = None) -> Iterator[None]:
             yield
         finally:
             _team = None
-            for peer in crew.others if crew.free else ():
-                with suppress(ToolkitError):
-                    crew.send(peer, None)
+            if crew.free:
+                for peer in crew.others:
+                    with suppress(ToolkitError):
+                        crew.send(peer, None)
+                for child in children:  # so that they close their files
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(30)
 
 
 def share(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Item, Result]]:
@@ -177,11 +199,19 @@ def together(job: Callable[[], Result], device: str) -> Result:
         with _environment({}):
             _hide_launcher()
             return job()
+    import torch
+
     crew, backend = _team, "nccl" if device == "cuda" else "gloo"
+    if device == "cuda" and int(crew.place.get("LOCAL_WORLD_SIZE", 1)) > torch.cuda.device_count():
+        raise ToolkitError("Training takes a GPU for each worker. Start fewer, or use --devices all.")
     crew.free = False  # and so it stays after a failure, which leaves the others stuck
     for peer in crew.others:
         crew.send(peer, (pickle.dumps(partial(_in_group, job)), backend))
-    result = _in_group(job, backend)
+    crew.on_nccl = backend == "nccl"
+    try:
+        result = _in_group(job, backend)
+    finally:
+        crew.on_nccl = False
     for peer in crew.others:
         crew.receive(peer)
     crew.free = True
@@ -191,6 +221,13 @@ def together(job: Callable[[], Result], device: str) -> Result:
 def count() -> int:
     """How many workers `share` would use now."""
     return _team.size if _team and _team.free else 1
+
+
+def lost_contact(error: Exception) -> bool:
+    """Whether a collective failed. gloo has no exception of its own."""
+    from torch.distributed import DistError
+
+    return isinstance(error, DistError) or "gloo" in str(error)
 
 
 def _in_group(job: Callable[[], Result], backend: str) -> Result:
@@ -209,8 +246,9 @@ def _in_group(job: Callable[[], Result], backend: str) -> Result:
             sys.exit(f"Error in worker {_team.rank}: {error}")
         raise
     except RuntimeError as error:
-        if isinstance(error, dist.DistError) or "gloo" in str(error):
-            raise SystemExit(1) if _team.rank else ToolkitError(_LOST) from error
+        if lost_contact(error):
+            cause = f"{_LOST}\ntorch.distributed says: {first_line(error)}"
+            raise SystemExit(1) if _team.rank else ToolkitError(cause) from error
         raise
     return result
 
@@ -228,7 +266,7 @@ def _serve(crew: _Team) -> NoReturn:
             except ToolkitError as error:
                 result = error
             crew.send(0, result)
-    except ToolkitError:
+    except (ToolkitError, KeyboardInterrupt):
         sys.exit(1)  # the first worker has gone, and has said why if it could
     sys.exit(0)
 
@@ -246,7 +284,7 @@ def _count(devices: str) -> int:
     return int(devices)
 
 
-def _start(size: int, stack: ExitStack) -> None:
+def _start(size: int, stack: ExitStack) -> list[subprocess.Popen]:
     """Make this process the first of `size` workers. They meet in a private folder, and talk over loopback."""
     import torch
 
@@ -261,14 +299,20 @@ def _start(size: int, stack: ExitStack) -> None:
         GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
         NCCL_SOCKET_IFNAME="lo",
     )
+    command, children = [sys.executable, "-P", "-m", "toolkit", "worker"], []
     for rank in map(str, range(1, size)):
         own = {"RANK": rank, "LOCAL_RANK": rank, "PYTHONPATH": os.pathsep.join(sys.path)}
-        command = [sys.executable, "-P", "-m", "toolkit", "worker"]
-        process = stack.enter_context(
-            subprocess.Popen(command, env=os.environ | own, stdin=subprocess.DEVNULL)
+        children.append(
+            stack.enter_context(subprocess.Popen(command, env=os.environ | own, stdin=subprocess.PIPE))
         )
-        stack.callback(process.terminate)
     os.environ.update(RANK="0", LOCAL_RANK="0")
+    return children
+
+
+def _end_with_input() -> None:
+    """Standard input closes when the first worker leaves its block, or dies."""
+    os.read(0, 1)
+    os._exit(1)
 
 
 def _hide_launcher() -> dict[str, str]:

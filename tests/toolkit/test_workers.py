@@ -101,11 +101,25 @@ def test_workers_end_with_a_killed_first_one():
         assert first.stdout.read() == b""  # returns once the other, which shares the pipe, has gone too
 
 
+def test_a_worker_that_cannot_start_is_noticed(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "false")
+    with pytest.raises(ToolkitError, match="A worker stopped"), api.team(2):
+        pass
+
+
+def test_a_system_that_the_others_cannot_load_alike_is_refused(alone):
+    Path("draw/system.toml").write_text("settings.size = 1")
+    system = api.load_system("draw")
+    system.settings = system.settings.model_copy(update={"size": 2})
+    with pytest.raises(ToolkitError, match="other settings"), api.team(2):
+        api.run(system, split="sample")
+
+
 @pytest.mark.parametrize(
     ("options", "environment", "cause"),
     [
         (["--devices", "0,1"], {}, "CUDA_VISIBLE_DEVICES"),
-        (["--devices", "all", "--device", "cuda:1"], {}, "either --devices"),
+        (["--devices", "2", "--device", "cuda:1"], {}, "not --device"),
         (["--devices", "2"], {"WORLD_SIZE": "2"}, "Leave out --devices"),
         ([], {"WORLD_SIZE": "2"}, "unset WORLD_SIZE"),
     ],
@@ -148,13 +162,15 @@ def test_training_gives_the_weights_of_one_process_and_resumes_with_any_number(c
     mt5, chat = tiny_mt5(Path("mt5")), tiny_qwen2(Path("chat"))
     lora = {"kind": "causal", "lora_rank": 2, "accumulation": 2, "dropout": True, "epochs": 12 / 13}
     whole, adapter = tune(mt5, "whole"), tune(chat, "adapter", **lora)
+    summed = {"batch_size": 1, "accumulation": 4}
+    accumulated = tune(mt5, "accumulated", **summed)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
         after_step(3, lambda: 1 / 0, patch)
         tune(mt5, "relay")
 
     with api.team(2):
         assert_alike(tune(mt5, "copied"), whole)
-        assert_alike(tune(mt5, "sharded", fsdp=True, activation_checkpointing=True), whole)
+        assert_alike(tune(mt5, "sharded", fsdp=True, activation_checkpointing=True, **summed), accumulated)
         assert_alike(tune(chat, "adapters", **lora), adapter)
         (other,) = psutil.Process().children()
         with pytest.MonkeyPatch.context() as patch, pytest.raises(ToolkitError, match="A worker stopped"):

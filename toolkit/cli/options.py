@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from toolkit import workers
 from toolkit.errors import ToolkitError
 from toolkit.loader import load_system, parse_settings
 from toolkit.runtime import PRECISIONS, Runtime
 from toolkit.tables import read_table
-from toolkit.workers import team
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -65,9 +65,11 @@ def on_workers(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--devices", metavar="all|N", help="Start a worker on each GPU, or this many workers.")
     @wraps(command)
     def led(devices: str | None, **rest: Any) -> None:
-        if devices and ":" in rest["device"]:
-            raise ToolkitError("Give either --devices or one --device. CUDA_VISIBLE_DEVICES chooses several.")
-        with team(devices):
+        with workers.team(devices):
+            if ":" in rest["device"] and workers.count() > 1:
+                raise ToolkitError(
+                    "Each worker has a GPU of its own. Choose them with CUDA_VISIBLE_DEVICES, not --device."
+                )
             command(**rest)
 
     return led

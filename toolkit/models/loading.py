@@ -61,7 +61,9 @@ def load_model(
         model, report = auto_class.from_pretrained(
             folder,
             dtype=dtype,
-            device_map=device,  # a tensor at a time, so that main memory need not hold the model
+            # A tensor at a time, so that main memory need not hold the model. That is done in threads,
+            # where a device without its index would be the first GPU.
+            device_map=torch.empty(0, device=device).device,
             use_kernels=False,  # or transformers fetches code from the Hub to replace some layers
             trust_remote_code=False,
             output_loading_info=True,

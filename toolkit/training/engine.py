@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from transformers.trainer_utils import EvalLoopOutput
 
 from toolkit.errors import ToolkitError, first_line
 from toolkit.training.batches import Batch, collate
+from toolkit.workers import lost_contact
 
 
 class Arguments(TrainingArguments):
@@ -78,9 +80,7 @@ class BatchTrainer(Trainer):
         try:
             super()._save_checkpoint(*arguments)
         except (OSError, RuntimeError, SafetensorError) as error:
-            if isinstance(error, torch.distributed.DistError | torch.OutOfMemoryError) or "gloo" in str(
-                error
-            ):
+            if lost_contact(error) or isinstance(error, torch.OutOfMemoryError):
                 raise
             raise ToolkitError(
                 f"Cannot save a checkpoint in {self.args.output_dir} ({first_line(error)}). Free some disk "
@@ -98,6 +98,9 @@ class ShardedTrainer(BatchTrainer):
 
     Checkpoints are gathered into the plain Trainer's files, so that either can resume from the other's.
     """
+
+    # Reduced after each batch, gradients stay sharded while they accumulate.
+    _defer_fsdp_gradient_reduction = staticmethod(nullcontext)
 
     def __init__(self, model: Any, *arguments: Any, **options: Any) -> None:
         super().__init__(model, *arguments, **options)

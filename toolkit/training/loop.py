@@ -145,7 +145,7 @@ def _last_state(work: Path) -> TrainerState | None:
                     safe_open(weights, "pt")
             if all(zipfile.is_zipfile(folder / file) for file in ("optimizer.pt", "scheduler.pt")):
                 return state
-        except (OSError, ValueError, SafetensorError):
+        except (FileNotFoundError, ValueError, SafetensorError):
             pass
         shutil.rmtree(folder)
     return None
