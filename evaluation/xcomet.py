@@ -16,6 +16,7 @@ from toolkit.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
 from toolkit.models.encoders import Tokens
+from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_tokenizer, loading
 from toolkit.runtime import Runtime
 
@@ -62,13 +63,18 @@ class XComet:
         backend = self.tokenizer.backend_tokenizer
         steps = [step for step in backend.normalizer if not isinstance(step, normalizers.Strip)]
         backend.normalizer = normalizers.Sequence([normalizers.Strip(), *steps])
-        self.device = runtime.torch_device
+        self.runtime = runtime
         folder, encoder_folder = runtime.checkpoint(name), runtime.checkpoint(encoder, weights=False)
         with loading(name):
             config = AutoConfig.from_pretrained(encoder_folder, trust_remote_code=False)
-            self.network = Network(config, _read_weights(folder)).to(self.device, runtime.dtype()).eval()
+            self.network = Network(config, _read_weights(folder)).to(runtime.torch_device, torch.float32).eval()
+            # The heads stay in fp32: near 1, bf16 has steps of 0.004.
+            self.network.encoder.to(runtime.dtype())
             self.network.project_positions()
         self.max_tokens = config.max_position_embeddings - 2
+        speed_up(
+            self.network.encoder, runtime, lambda texts: self.judge([(text, text, None) for text in texts])
+        )
 
     def judge(self, rows: Sequence[tuple[str, str, str | None]]) -> list[Judgement]:
         """Score (input, output, reference) rows. The reference may be None."""
@@ -87,21 +93,26 @@ class XComet:
             for source, output, reference in rows
         ]
         distinct = list(dict.fromkeys(sequence for row in passes for sequence in row))
-        lengths = [len(sequence) for sequence in distinct]
-        results = map_batches(self._forward, distinct, lengths, packed.token_budget(self.device))
-        found = dict(zip(distinct, results, strict=True))
+        found = dict(zip(distinct, self._run(distinct), strict=True))
         return [
             _combine([found[sequence] for sequence in sequences], encodings[output].offsets)
             for sequences, (_, output, _) in zip(passes, rows, strict=True)
         ]
 
     @torch.inference_mode()
-    def _forward(self, sequences: list[Tokens]) -> list[tuple[float, np.ndarray]]:
-        scores, tags = self.network(packed.Batch(sequences, self.tokenizer.pad_token_id, self.device))
-        if not scores.isfinite().all():
+    def _run(self, sequences: list[Tokens]) -> list[tuple[float, np.ndarray]]:
+        """Each sequence's score and tags. They stay on the device until all batches are queued."""
+
+        def forward(batch: list[Tokens]) -> list[tuple[Tensor, Tensor]]:
+            scores, tags = self.network(packed.Batch(batch, self.tokenizer.pad_token_id, self.runtime))
+            return list(zip(scores.split(1), tags.split(list(map(len, batch))), strict=True))
+
+        lengths = list(map(len, sequences))
+        found = map_batches(forward, sequences, lengths, packed.token_budget(self.runtime.torch_device))
+        scores, tags = (torch.cat(parts).cpu().numpy() for parts in zip(*found, strict=True))
+        if not np.isfinite(scores).all():
             raise ToolkitError("xCOMET gave a value that is not a number. Check its weights, and use fp32.")
-        ends = np.cumsum([len(sequence) for sequence in sequences])
-        return list(zip(scores.tolist(), np.split(tags.cpu().numpy(), ends[:-1]), strict=True))
+        return list(zip(scores.tolist(), np.split(tags, np.cumsum(lengths)[:-1]), strict=True))
 
 
 def _combine(passes: Sequence[tuple[float, np.ndarray]], offsets: Sequence[tuple[int, int]]) -> Judgement:
@@ -190,7 +201,7 @@ class Network(nn.Module):
         # A softmax mix. unbabel-comet's default, sparsemax, is not what XCOMET-lite was trained with.
         mix = torch.cat(list(mixer.scalar_parameters)).softmax(0) * mixer.gamma
         states = model.embeddings.LayerNorm(model.embeddings.word_embeddings(batch.pack(batch.ids)))
-        sentence = mix[0] * states[batch.first]
+        sentence = mix[0] * states[batch.first].float()
         for depth, (layer, tables) in enumerate(zip(model.encoder.layer, self.positions, strict=True), 1):
             attention = layer.attention.self
             first_only = depth == len(self.positions) > _TAG_LAYER
@@ -203,10 +214,10 @@ class Network(nn.Module):
                 bias=partial(_position_bias, *tables),
                 scale=self.scale,
             )
-            sentence += mix[depth] * (states if first_only else states[batch.first])
+            sentence += mix[depth] * (states if first_only else states[batch.first]).float()
             if depth == _TAG_LAYER:
-                tags = self.hidden2tag(states).float().softmax(-1)
-        return self.estimator.ff(sentence)[:, 0].float(), tags
+                tags = self.hidden2tag(states.float()).softmax(-1)
+        return self.estimator.ff(sentence)[:, 0], tags
 
 
 def _position_bias(position_keys: Tensor, position_queries: Tensor, query: Tensor, key: Tensor) -> Tensor:

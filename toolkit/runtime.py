@@ -1,5 +1,6 @@
 """Where models run, in what precision, and which ones were used."""
 
+import platform
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,8 @@ from toolkit.errors import ToolkitError, unknown
 if TYPE_CHECKING:
     import torch
 
-PRECISIONS = ("auto", "fp32", "bf16")
+PRECISIONS = ("auto", "fp32", "bf16", "int8")
+X86 = ("x86_64", "AMD64")
 
 
 @dataclass
@@ -36,6 +38,16 @@ class Runtime:
 
     @cached_property
     def torch_device(self) -> "torch.device":
+        device = self._find_device()
+        if self.precision == "int8" and platform.machine() not in X86:
+            raise ToolkitError(f"int8 needs an x86 CPU, and this is {platform.machine()}. Use fp32 or bf16.")
+        if self.precision == "int8" and device.type != "cpu":
+            raise ToolkitError(
+                f"int8 runs on the CPU, not on {device}. Use --precision bf16, or --device cpu."
+            )
+        return device
+
+    def _find_device(self) -> "torch.device":
         import torch
 
         available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
@@ -49,7 +61,10 @@ class Runtime:
         return torch.device(self.device)
 
     def dtype(self, *, generating: bool = False) -> "torch.dtype":
-        """`auto` is fp32, except for generators on a GPU that has bf16. Never fp16: T5 overflows in it."""
+        """`auto` is fp32, except for generators on a GPU that has bf16. Never fp16: T5 overflows in it.
+
+        int8 is fp32 outside the linear layers.
+        """
         import torch
 
         fast = (
@@ -62,8 +77,9 @@ class Runtime:
 
     def precision_chosen(self) -> str:
         """What `precision` means for a generator on the device in use."""
-        on_cpu = self.precision == "auto" and self.device == "cpu"
-        return "fp32" if on_cpu or self.dtype(generating=True).itemsize == 4 else "bf16"
+        if self.precision != "auto":
+            return self.precision
+        return "fp32" if self.device == "cpu" or self.dtype(generating=True).itemsize == 4 else "bf16"
 
     def device_used(self) -> str:
         """The device that models ran on, without importing torch for a system that has none."""

@@ -2,16 +2,13 @@
 
 import hashlib
 import json
-import platform
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 from transformers import AutoConfig
 
 from toolkit.console import note
@@ -21,7 +18,8 @@ from toolkit.generation.scoring import Decoder, Rules
 from toolkit.generation.search import Hypothesis, search
 from toolkit.generation.settings import Decoding
 from toolkit.generation.t5 import MODEL_TYPES, T5Decoder
-from toolkit.models.batching import map_batches
+from toolkit.models.batching import map_batches, spare_memory
+from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, load_tokenizer, loading
 from toolkit.runtime import Runtime
 from toolkit.training.record import ModelRecord
@@ -52,13 +50,18 @@ class Backbone:
         self.model = load_model(auto_class, base, runtime, choose_dtype(auto_class, base, runtime))
         self.positions: int = getattr(self.model.config.get_text_config(), "max_position_embeddings", 10**9)
 
-        _prepack(self.model)
+        self._adapters: dict[str | None, str] = {}
+        self._peft: Any = None
+        speed_up(self.model, runtime, self._exercise, few_rows=True)
 
         # peft's names become attribute names, which ours need not be fit for.
         self._adapters = {key: f"adapter{index}" for index, key in enumerate(folders)}
-        self._peft: Any = None
         for key, path in folders.items():
             self._load_adapter(path, self._adapters[key])
+
+    def _exercise(self, texts: Sequence[str]) -> None:
+        inputs = [ids for ids in self.tokenizer(list(texts))["input_ids"] if ids]
+        self.generate(inputs, Decoding(max_new_tokens=12))
 
     def _load_adapter(self, folder: Path, name: str) -> None:
         from peft import PeftConfig, PeftModel
@@ -111,10 +114,7 @@ class Backbone:
         device, config = self.model.device, self.model.config.get_text_config()
         memory, busy = 3 * _GB, 8192
         if device.type == "cuda":
-            spare = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(
-                device
-            )
-            memory, busy = spare * 2 // 3, 65536
+            memory, busy = spare_memory(device) * 2 // 3, 65536
         # A key and a value in each layer: for the input, and for an output as long in each hypothesis.
         token = 2 * config.num_hidden_layers * config.hidden_size * self.model.dtype.itemsize
         return min(busy, memory // (token * (2 + decoding.width)))
@@ -147,28 +147,6 @@ def choose_dtype(auto_class: Any, name: str | Path, runtime: Runtime) -> torch.d
     note(f"{name} is too large for this GPU in fp32, so it runs in emulated bf16.")
     runtime.emulates_bf16 = True
     return torch.bfloat16
-
-
-def _prepack(model: Any) -> None:
-    """Lay the weights out for oneDNN once. With the few rows of a decoding step, that is up to 3x as fast.
-
-    The layout is a second copy, so large models go without it.
-    """
-    on_x86 = model.device.type == "cpu" and platform.machine() in ("x86_64", "AMD64")
-    if not (on_x86 and model.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
-        return
-    layers: list[Any] = [layer for layer in model.modules() if type(layer) is torch.nn.Linear]
-    if sum(layer.weight.nbytes for layer in layers) < 3 * _GB:
-        for layer in layers:
-            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 64)
-            layer.forward = partial(_packed_linear, layer.weight, packed, layer.bias)
-
-
-def _packed_linear(weight: Tensor, packed: Tensor, bias: Tensor | None, states: Tensor) -> Tensor:
-    # With many rows, the usual product is the faster one, unless its weights are as large as a vocabulary.
-    if states.numel() >= 128 * weight.shape[1] and len(weight) < 16384:
-        return torch.nn.functional.linear(states, weight, bias)
-    return torch.ops.mkldnn._linear_pointwise.default(states, packed, bias, "none", [], "")
 
 
 def _seed(*parts: object) -> int:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from toolkit.generation.scoring import Prefix
+from toolkit.models.batching import to_device
 
 
 class _CachedDecoder:
@@ -19,7 +20,7 @@ class _CachedDecoder:
         self.model, self.device = model, model.device
         rows = [torch.tensor(ids) for ids in inputs]
         # The padding is masked, so any id serves, and the model needs no pad token.
-        self.ids = torch.nn.utils.rnn.pad_sequence(rows, True, -1, side).to(self.device)
+        self.ids = to_device(torch.nn.utils.rnn.pad_sequence(rows, True, -1, side), self.device)
         self.mask = (self.ids >= 0).long()
         self.ids.clamp_(min=0)
         self.cache: Any = None
@@ -31,7 +32,7 @@ class _CachedDecoder:
     def _follow(self, prefixes: Sequence[Prefix]) -> tuple[Tensor, Tensor | None]:
         """The prefixes' last tokens, and their parents' rows unless those are in place already."""
         parents = [self.rows[prefix[:-1]] for prefix in prefixes]
-        both = torch.tensor([[prefix[-1] for prefix in prefixes], parents]).to(self.device)
+        both = to_device([[prefix[-1] for prefix in prefixes], parents], self.device)
         return both[0, :, None], None if parents == list(range(len(self.rows))) else both[1]
 
     def _forward(self, prefixes: Sequence[Prefix], **arguments: Any) -> Tensor:
@@ -49,7 +50,7 @@ class Seq2SeqDecoder(_CachedDecoder):
 
     def step(self, prefixes: Sequence[Prefix]) -> Tensor:
         if self.cache is None:
-            tokens, parents = torch.tensor(self.contexts, device=self.device), None
+            tokens, parents = to_device(self.contexts, self.device), None
         else:
             tokens, parents = self._follow(prefixes)
         if parents is not None:

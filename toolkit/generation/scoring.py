@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from toolkit.errors import ToolkitError
 from toolkit.generation.settings import Decoding
+from toolkit.models.batching import to_device
 
 # The index of an input, then the tokens generated for it so far.
 Prefix = tuple[int, ...]
@@ -45,6 +47,7 @@ class Rules:
 class Scorer:
     def __init__(self, decoder: Decoder, decoding: Decoding, rules: Rules) -> None:
         self.decoder, self.decoding, self.rules = decoder, decoding, rules
+        self.device = decoder.device
 
     def history(self, prefix: Prefix) -> tuple[int, ...]:
         return (*self.decoder.contexts[prefix[0]], *prefix[1:])
@@ -82,8 +85,8 @@ class Scorer:
             size = blocks.shape[1] + BLOCK
             noise = [torch.rand(size, generator=source) for source in generators[done : done + len(rows)]]
             done += len(rows)
-            clocks = -self._to_device(torch.stack(noise)).clamp_(min=1e-30).log_()
-            index = self._to_device(torch.tensor(rows))
+            clocks = -to_device(torch.stack(noise), self.device).clamp_(min=1e-30).log_()
+            index = to_device(rows, self.device)
             block = (blocks.sum(-1)[index] / clocks[:, BLOCK:]).argmax(-1)
             offset = (blocks[index, block] / clocks[:, :BLOCK]).argmax(-1)
             found.append((blocks[index, block, offset].log(), block * BLOCK + offset))
@@ -106,9 +109,7 @@ class Scorer:
         histories = [self.history(prefix) for prefix in prefixes]
         if penalty != 1:
             longest = max(map(len, histories))
-            used = self._to_device(
-                torch.tensor([seen + seen[:1] * (longest - len(seen)) for seen in histories])
-            )
+            used = to_device([seen + seen[:1] * (longest - len(seen)) for seen in histories], self.device)
             values = scores.gather(1, used)
             scores.scatter_(1, used, torch.where(values < 0, values * penalty, values / penalty))
         if size:
@@ -118,9 +119,7 @@ class Scorer:
                 for end in range(size - 1, len(seen))
                 if size == 1 or (seen[end - 1] == seen[-1] and seen[end - size + 1 : end] == seen[1 - size :])
             ]
-            scores.view(-1).index_fill_(
-                0, self._to_device(torch.tensor(repeats, dtype=torch.long)), -math.inf
-            )
+            scores.view(-1).index_fill_(0, to_device(np.array(repeats, np.int64), self.device), -math.inf)
         return scores
 
     def _truncate(self, scores: Tensor) -> Tensor:
@@ -137,9 +136,6 @@ class Scorer:
             mass = (values - total).exp().cumsum(-1)
         last = (mass[:, :-1] < top_p).sum(-1, keepdim=True)
         return scores.masked_fill_(scores < values.gather(1, last), -math.inf)
-
-    def _to_device(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self.decoder.device, non_blocking=self.decoder.device.type == "cuda")
 
 
 def top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from toolkit.generation.scoring import Prefix
+from toolkit.models.batching import to_device
 
 MODEL_TYPES = ("t5", "mt5")
 
@@ -184,7 +185,7 @@ class T5Decoder:
         return dense.wo(inner.mul_(dense.wi_1(normed)) if config.is_gated_act else inner)
 
     def _tensor(self, values: Any) -> Tensor:
-        return torch.from_numpy(np.asarray(values)).to(self.device, non_blocking=self.device.type == "cuda")
+        return to_device(values, self.device)
 
 
 def _norm(layer: Any, states: Tensor) -> Tensor:
@@ -207,4 +208,4 @@ def _gelu(states: Tensor) -> Tensor:
 
 def _aligned(size: int, device: torch.device) -> int:
     """CUDA's fused attention copies a bias whose rows are not a multiple of 8."""
-    return size + -size % 8 if device.type == "cuda" else size
+    return size if device.type == "cpu" else size + -size % 8

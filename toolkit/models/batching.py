@@ -1,8 +1,9 @@
 """Batches of similar length, halved when memory runs out."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from toolkit.errors import ToolkitError
@@ -40,6 +41,20 @@ def map_batches(
         budget = len(batch) // 2 * longest
         free_memory()
     return [outputs[index] for index in range(len(items))]
+
+
+def to_device(values: Any, device: torch.device) -> torch.Tensor:
+    """Numbers from the host, without waiting for the work that a GPU has queued."""
+    tensor = torch.from_numpy(np.asarray(values))
+    if device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=device.type != "mps")
+
+
+def spare_memory(device: torch.device) -> int:
+    """The bytes of a CUDA device that neither our tensors nor other programs hold."""
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:

@@ -16,6 +16,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification
 from toolkit.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
+from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, loading, read_tokenizer
 from toolkit.runtime import Runtime
 
@@ -29,7 +30,11 @@ class Classifier:
         tokenizer = tokenizer or name
         self.tokenizer = _tokenizer_as_saved(runtime.checkpoint(tokenizer, weights=False), tokenizer, 512)
         self.model = load_model(AutoModelForSequenceClassification, name, runtime, runtime.dtype())
-        self.device = runtime.torch_device
+        self.runtime = runtime
+        # In bf16, the logits of different texts would often tie, and a tie wins STA. So the head is fp32.
+        for layer in set(self.model.modules()) - {self.model, *self.model.base_model.modules()}:
+            layer.float().register_forward_pre_hook(lambda _, inputs: tuple(map(_widened, inputs)))
+        speed_up(self.model.base_model, runtime, self.neutrality)
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         return _tokenize(self.tokenizer, texts)
@@ -38,13 +43,13 @@ class Classifier:
         """The probability that each text is neutral."""
         if not texts:
             return np.empty(0, np.float32)
-        return _encode(self._forward, self.tokenize(texts), self.model, self.device)
+        return _encode(self._forward, self.tokenize(texts), self.model, self.runtime)
 
     def _forward(self, batch: packed.Batch) -> Tensor:
         if packed.supports(self.model):
             encoder = self.model.base_model
             first = packed.first_token_states(encoder, batch)
-            logits = self.model.classifier(encoder.pooler(first) if encoder.pooler else first).float()
+            logits = self.model.classifier(encoder.pooler(first) if encoder.pooler else first)
         else:
             logits = self.model(input_ids=batch.ids, attention_mask=batch.mask.long()).logits.float()
         return (-logits[:, 0]).sigmoid() if logits.shape[1] == 1 else logits.softmax(-1)[:, 0]
@@ -54,33 +59,45 @@ class Embedder:
     """A sentence-transformers model. One built like LaBSE runs here, which loads and computes faster."""
 
     def __init__(self, name: str | Path, runtime: Runtime) -> None:
-        folder, self.device, dtype = runtime.checkpoint(name), runtime.torch_device, runtime.dtype()
+        self.runtime = runtime
         self.stock: Any = None
+        folder, device, dtype = runtime.checkpoint(name), runtime.torch_device, runtime.dtype()
         with loading(name):
             if not _is_like_labse(folder):
                 from sentence_transformers import SentenceTransformer
 
                 self.stock = SentenceTransformer(
-                    str(folder), device=str(self.device), model_kwargs={"dtype": dtype}
+                    str(folder), device=str(device), model_kwargs={"dtype": dtype}
                 )
+                speed_up(self.stock, runtime, self.embed)
                 return
             length = _read_json(folder / "sentence_bert_config.json")["max_seq_length"]
             dense = load_file(folder / "2_Dense" / "model.safetensors")
-        self.dense = [dense[f"linear.{part}"].to(self.device, dtype) for part in ("weight", "bias")]
+        self.dense = [dense[f"linear.{part}"].to(device, torch.float32) for part in ("weight", "bias")]
         self.tokenizer = _tokenizer_as_saved(folder, name, length)
         self.model = load_model(AutoModel, name, runtime, dtype)
+        speed_up(self.model, runtime, self.embed)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """A unit vector for each text."""
         if not texts:
             return np.empty((0, 0), np.float32)
         if self.stock:
-            return self.stock.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
-        return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.device)
+            # Characters stand in for tokens, which only the model's own pipeline can count.
+            return _run(self._forward_stock, texts, self.runtime, pads=True)
+        return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.runtime)
 
     def _forward(self, batch: packed.Batch) -> Tensor:
         first = packed.first_token_states(self.model, batch)[:, 0]
-        return normalize(linear(first, *self.dense).tanh().float())
+        return normalize(linear(first.float(), *self.dense).tanh())
+
+    def _forward_stock(self, texts: list[str]) -> Tensor:
+        options = {"batch_size": len(texts), "convert_to_tensor": True, "show_progress_bar": False}
+        return normalize(self.stock.encode(texts, **options).float())
+
+
+def _widened(value: Any) -> Any:
+    return value.float() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
 def _read_json(path: Path) -> Any:
@@ -122,19 +139,28 @@ def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
     return [tuple(encoding.ids) for encoding in tokenizer.encode_batch_fast(list(texts))]
 
 
-@torch.inference_mode()
 def _encode(
-    forward: Callable[[packed.Batch], Tensor], sequences: Sequence[Tokens], model: Any, device: torch.device
+    forward: Callable[[packed.Batch], Tensor], sequences: Sequence[Tokens], model: Any, runtime: Runtime
+) -> np.ndarray:
+    pad = model.config.pad_token_id or 0
+    return _run(
+        lambda batch: forward(packed.Batch(batch, pad, runtime)),
+        sequences,
+        runtime,
+        pads=not packed.supports(model),
+    )
+
+
+@torch.inference_mode()
+def _run(
+    forward: Callable[[list], Tensor], sequences: Sequence[Any], runtime: Runtime, *, pads: bool
 ) -> np.ndarray:
     """Run each distinct sequence once, which also makes equal ones tie exactly."""
     places = {sequence: place for place, sequence in enumerate(dict.fromkeys(sequences))}
     distinct = list(places)
-    outputs = map_batches(
-        lambda batch: forward(packed.Batch(batch, model.config.pad_token_id or 0, device)).unbind(),
-        distinct,
-        [len(sequence) for sequence in distinct],
-        packed.token_budget(device),
-    )
+    # A model that attends over padding takes one text at a time in int8, for the reason in `packed.Batch`.
+    budget = 1 if pads and runtime.precision == "int8" else packed.token_budget(runtime.torch_device)
+    outputs = map_batches(lambda batch: forward(batch).unbind(), distinct, list(map(len, distinct)), budget)
     values = torch.stack(outputs).cpu().numpy()
     if not np.isfinite(values).all():
         raise ToolkitError(

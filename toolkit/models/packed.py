@@ -5,26 +5,34 @@ works out the first token alone, which is all that a classifier or a sentence em
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
-from torch.nn.utils.rnn import pad_sequence
+
+from toolkit.models.batching import spare_memory, to_device
+from toolkit.runtime import Runtime
 
 
 class Batch:
     """Token ids, and the indices that move states between [tokens, width] and [texts, length, width]."""
 
-    def __init__(self, sequences: Sequence[Sequence[int]], pad_id: int, device: torch.device) -> None:
-        lengths = torch.tensor([len(sequence) for sequence in sequences])
-        ids = pad_sequence([torch.tensor(s) for s in sequences], batch_first=True, padding_value=pad_id)
-        positions = torch.arange(ids.shape[1])
-        mask = positions < lengths[:, None]
-        first = lengths.cumsum(0) - lengths
-        self.ids, self.mask, self.first = ids.to(device), mask.to(device), first.to(device)
-        self._real = mask.flatten().nonzero()[:, 0].to(device)
-        self._source = (first[:, None] + positions * mask).flatten().to(device)
+    def __init__(self, sequences: Sequence[Sequence[int]], pad_id: int, runtime: Runtime) -> None:
+        self.lengths = [len(sequence) for sequence in sequences]
+        # Padding moves the last digits of attention, which rounding to int8 would magnify.
+        self.attend_apart = runtime.precision == "int8"
+        positions = np.arange(max(self.lengths))
+        mask = positions < np.array(self.lengths)[:, None]
+        ids = np.full(mask.shape, pad_id)
+        ids[mask] = list(chain.from_iterable(sequences))
+        first = np.cumsum(self.lengths) - self.lengths
+        source = (first[:, None] + positions * mask).flatten()
+        self.ids, self.mask, self.first, self._real, self._source = (
+            to_device(part, runtime.torch_device) for part in (ids, mask, first, np.flatnonzero(mask), source)
+        )
 
     def pack(self, states: Tensor) -> Tensor:
         return states.flatten(0, 1).index_select(0, self._real)
@@ -48,18 +56,30 @@ def run_layer(
     scale: float | None = None,
 ) -> Tensor:
     """One layer. With `first_only` it returns a state for each text, else one for each token."""
+
+    def attend(parts: Sequence[Tensor], mask: Tensor | None) -> Tensor:
+        heads = layer.attention.self.num_attention_heads
+        query, key, value = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in parts)
+        if bias:
+            mask = bias(query, key) if mask is None else bias(query, key).masked_fill_(~mask, -torch.inf)
+        return scaled_dot_product_attention(query, key, value, mask, scale=scale).transpose(1, 2).flatten(2)
+
     to_query, to_key, to_value = projections
     asking = states[batch.first] if first_only else states
-    queries = to_query(asking)[:, None] if first_only else batch.pad(to_query(asking))
-    query, key, value = (
-        part.unflatten(2, (layer.attention.self.num_attention_heads, -1)).transpose(1, 2)
-        for part in (queries, batch.pad(to_key(states)), batch.pad(to_value(states)))
-    )
-    mask = batch.mask[:, None, None]
-    if bias:
-        mask = bias(query, key).masked_fill_(~mask, -torch.inf)
-    context = scaled_dot_product_attention(query, key, value, mask, scale=scale).transpose(1, 2).flatten(2)
-    attended = layer.attention.output(context[:, 0] if first_only else batch.pack(context), asking)
+    queries, keys, values = to_query(asking), to_key(states), to_value(states)
+    if batch.attend_apart:
+        texts = zip(
+            queries[None].split(1 if first_only else batch.lengths, 1),
+            keys[None].split(batch.lengths, 1),
+            values[None].split(batch.lengths, 1),
+            strict=True,
+        )
+        context = torch.cat([attend(text, None)[0] for text in texts])
+    else:
+        queries = queries[:, None] if first_only else batch.pad(queries)
+        context = attend((queries, batch.pad(keys), batch.pad(values)), batch.mask[:, None, None])
+        context = context[:, 0] if first_only else batch.pack(context)
+    attended = layer.attention.output(context, asking)
     return layer.output(layer.intermediate(attended), attended)
 
 
@@ -79,4 +99,7 @@ def first_token_states(encoder: Any, batch: Batch) -> Tensor:
 
 def token_budget(device: torch.device) -> int:
     """Tokens in a batch. On a CPU, larger batches only spill out of the cache."""
-    return {"cpu": 1024, "cuda": 32768}.get(device.type, 8192)
+    if device.type == "cuda":
+        # DeBERTa's attention over 512 tokens takes about 160 kB a token in fp32.
+        return min(32768, spare_memory(device) // 2**18)
+    return 1024 if device.type == "cpu" else 8192
