@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -83,8 +84,9 @@ class Embedder:
         if not texts:
             return np.empty((0, 0), np.float32)
         if self.stock:
-            # Characters stand in for tokens, which only the model's own pipeline can count.
-            return _run(self._forward_stock, texts, self.runtime, pads=True)
+            # Characters stand in for tokens. They cannot tell which texts need no padding, as int8 wants.
+            budget = 1 if self.runtime.precision == "int8" else packed.token_budget(self.runtime.torch_device)
+            return _run(self._forward_stock, texts, budget)
         return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.runtime)
 
     def _forward(self, batch: packed.Batch) -> Tensor:
@@ -146,21 +148,21 @@ def _encode(
     return _run(
         lambda batch: forward(packed.Batch(batch, pad, runtime)),
         sequences,
-        runtime,
-        pads=not packed.supports(model),
+        packed.token_budget(runtime.torch_device),
+        unpadded=runtime.precision == "int8" and not packed.supports(model),  # see `Batch.attend_apart`
     )
 
 
 @torch.inference_mode()
 def _run(
-    forward: Callable[[list], Tensor], sequences: Sequence[Any], runtime: Runtime, *, pads: bool
+    forward: Callable[[list], Tensor], sequences: Sequence[Any], budget: int, *, unpadded: bool = False
 ) -> np.ndarray:
     """Run each distinct sequence once, which also makes equal ones tie exactly."""
-    places = {sequence: place for place, sequence in enumerate(dict.fromkeys(sequences))}
-    distinct = list(places)
-    # A model that attends over padding takes one text at a time in int8, for the reason in `packed.Batch`.
-    budget = 1 if pads and runtime.precision == "int8" else packed.token_budget(runtime.torch_device)
-    outputs = map_batches(lambda batch: forward(batch).unbind(), distinct, list(map(len, distinct)), budget)
+    distinct = sorted(dict.fromkeys(sequences), key=len)
+    places = {sequence: place for place, sequence in enumerate(distinct)}
+    outputs: list[Tensor] = []
+    for group in [list(equal) for _, equal in groupby(distinct, len)] if unpadded else [distinct]:
+        outputs += map_batches(lambda batch: forward(batch).unbind(), group, list(map(len, group)), budget)
     values = torch.stack(outputs).cpu().numpy()
     if not np.isfinite(values).all():
         raise ToolkitError(

@@ -28,7 +28,7 @@ _CALIBRATION = (
     "你说的这些话一点道理都没有。",
     "うるさいな、もう帰ってくれ。",
 )
-# Activations take the values 0 to 128. Without VNNI, x86 adds two products in 16 bits, and more would saturate.
+# Activations have 7 bits. Without VNNI, x86 adds two products in 16 bits, and more would saturate.
 _ZERO = 64
 
 
@@ -63,7 +63,7 @@ class Int8Linear:
     def __init__(self, layer: nn.Linear, mean: Tensor, spread: Tensor) -> None:
         weight = layer.weight
         self.hadamard = torch.ones(1, 1)
-        while len(self.hadamard) < math.gcd(layer.in_features, 32):
+        while len(self.hadamard) < math.gcd(layer.in_features, 64):
             self.hadamard = torch.kron(self.hadamard, torch.tensor([[1.0, 1.0], [1.0, -1.0]]))
         # A channel's excess size is shared evenly between its activations and its weights.
         spread, column = _floored(spread), _floored(weight.square().mean(0).sqrt())
@@ -79,15 +79,20 @@ class Int8Linear:
     def __call__(self, states: Tensor) -> Tensor:
         # Whole numbers add up exactly, in whatever order the batch's size makes the product add them.
         mixed = self._mix((states - self.mean).mul_(self.gain).round_())
-        scale = _largest(mixed).div_(_ZERO)
-        integers = mixed.div_(scale).add_(_ZERO + 0.5).to(torch.uint8)
+        scale = _largest(mixed).div_(_ZERO - 1)
+        integers = (
+            mixed.div_(scale).add_(_ZERO + 0.5).to(torch.int8).view(torch.uint8)
+        )  # the faster conversion
         products = torch.ops.onednn.qlinear_pointwise.default(
             integers, 1.0, _ZERO, self.weight, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )  # fmt: skip
         return products.mul_(scale).add_(self.bias)
 
     def _mix(self, rows: Tensor) -> Tensor:
-        return (rows.reshape(-1, len(self.hadamard)) @ self.hadamard).view(rows.shape)
+        blocks = rows.reshape(-1, len(self.hadamard))
+        return torch.ops.mkldnn._linear_pointwise.default(blocks, self.hadamard, None, "none", [], "").view(
+            rows.shape
+        )
 
 
 def _floored(sizes: Tensor) -> Tensor:
