@@ -1,4 +1,4 @@
-"""Time the generation layer beside transformers and CTranslate2, on English dev rows in fp32.
+"""Time the generation layer beside transformers and CTranslate2, on English dev rows.
 
     python -m benchmarks.generation --model FOLDER --prefix "Detoxify: "
 
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import ctranslate2
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
@@ -22,6 +21,8 @@ from toolkit.generation.settings import Decoding
 from toolkit.splits import load_split
 
 LIMIT = 128
+# CTranslate2 has no bf16 on a CPU.
+COMPUTE_TYPES = {"fp32": "float32", "bf16": "float32", "int8": "int8"}
 DIVERSE = {"groups": 5, "diversity_penalty": 2.5, "repetition_penalty": 1.2, "no_repeat_ngram": 3}
 # Rows, settings, and the inputs in a batch of the peers.
 JOBS: dict[str, tuple[int, dict[str, Any], int]] = {
@@ -59,12 +60,14 @@ def with_ctranslate2(model: Any, tokenizer: Any, inputs: list[list[int]], how: D
     return [tokenizer.convert_tokens_to_ids(result.hypotheses[0]) for result in results]
 
 
-def timed(repeats: int, work: Callable[..., list], *arguments: Any, **options: Any) -> tuple[float, list]:
+def timed(
+    clock: Callable[[], float], repeats: int, work: Callable[..., list], *arguments: Any, **options: Any
+) -> tuple[float, list]:
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         outputs = work(*arguments, **options)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), outputs
 
 
@@ -72,15 +75,26 @@ def timed(repeats: int, work: Callable[..., list], *arguments: Any, **options: A
 @click.option("--model", required=True)
 @click.option("--prefix", default="")
 @click.option("--device", default="cpu")
+@click.option("--precision", default="fp32", type=click.Choice(list(COMPUTE_TYPES)))
+@click.option("--cpu-time", is_flag=True, help="Count CPU seconds, for a machine that is busy.")
 @click.option("--job", "jobs", multiple=True, type=click.Choice(list(JOBS)), default=list(JOBS))
 @click.option("--repeats", default=2, help="Report the best of so many runs. transformers runs once.")
 @click.option("--skip-transformers", is_flag=True, help="It takes most of the time.")
 def main(
-    model: str, prefix: str, device: str, jobs: list[str], repeats: int, skip_transformers: bool
+    model: str,
+    prefix: str,
+    device: str,
+    precision: str,
+    cpu_time: bool,
+    jobs: list[str],
+    repeats: int,
+    skip_transformers: bool,
 ) -> None:
-    runtime = Runtime(device, "fp32")
+    import ctranslate2
+
+    runtime, clock = Runtime(device, precision), time.process_time if cpu_time else time.perf_counter
     rewriter, folder = Rewriter(model, runtime), runtime.checkpoint(model)
-    codec = rewriter.codec
+    codec, exact = rewriter.codec, None if precision == "fp32" else Rewriter(model, Runtime(device, "fp32"))
     english = [row.text for row in load_split("dev").rows if row.lang == "en"]
     with tempfile.TemporaryDirectory() as scratch:
         converted = ctranslate2.converters.TransformersConverter(str(folder)).convert(
@@ -89,7 +103,7 @@ def main(
         translator = ctranslate2.Translator(
             converted,
             runtime.torch_device.type,
-            compute_type="float32",
+            compute_type=COMPUTE_TYPES[precision],
             intra_threads=torch.get_num_threads(),
         )
     peers = {"CTranslate2": (with_ctranslate2, translator, repeats)}
@@ -103,10 +117,15 @@ def main(
         # The peers get their inputs tokenised and sorted for free.
         texts = sorted(english[:rows], key=lambda text: len(codec.encode(text)))
         inputs = [codec.encode(text, prefix) for text in texts]
-        seconds, ours = timed(repeats, rewriter.rewrite, texts, decoding, prefix=prefix)
+        seconds, ours = timed(clock, repeats, rewriter.rewrite, texts, decoding, prefix=prefix)
         report = f"{job}, {rows} rows: toolkit {seconds:.2f} s"
+        if exact:  # from here on, outputs are compared with those in fp32
+            slower, expected = timed(clock, 1, exact.rewrite, texts, decoding, prefix=prefix)
+            same = sum(own[0] == other[0] for own, other in zip(ours, expected, strict=True))
+            report += f" ({same} outputs the same); in fp32 {slower:.2f} s ({slower / seconds:.1f}x)"
+            ours = expected
         for name, (run, peer, times) in peers.items() if size else ():
-            theirs, outputs = timed(times, run, peer, codec.tokenizer, inputs, decoding, size)
+            theirs, outputs = timed(clock, times, run, peer, codec.tokenizer, inputs, decoding, size)
             same = sum(
                 codec.decode(ids, text) == own[0] for ids, text, own in zip(outputs, texts, ours, strict=True)
             )

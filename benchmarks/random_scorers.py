@@ -22,28 +22,22 @@ def official(*arguments: object) -> list[str]:
     return [os.environ["PEER_PYTHON"], str(OFFICIAL_SCORER), *map(str, arguments)]
 
 
-def build(folder: Path, *, real_size: bool, seed: int = 0) -> Path:
-    """Write the models, and return a protocol file that selects them."""
-    torch.manual_seed(seed)
-    vocabulary = resolve("FacebookAI/xlm-roberta-base", weights=False).path
+def shape(width: int, layers: int) -> dict[str, float]:
+    tiny = width < 64
+    return {
+        "hidden_size": width,
+        "intermediate_size": 4 * width,
+        "num_hidden_layers": layers,
+        "num_attention_heads": 4 if tiny else width // 64,
+        "initializer_range": 0.15 if tiny else 0.02,
+    }
 
-    def shape(width: int, layers: int) -> dict[str, float]:
-        heads = width // 64 if real_size else 4
-        return {
-            "hidden_size": width,
-            "intermediate_size": 4 * width,
-            "num_hidden_layers": layers,
-            "num_attention_heads": heads,
-            "initializer_range": 0.02 if real_size else 0.15,
-        }
 
+def configs(*, real_size: bool) -> tuple[XLMRobertaConfig, DebertaV2Config]:
+    """Those of the classifier and of xCOMET's encoder."""
     sizes = shape(1024, 24) if real_size else shape(32, 3)
-    config = XLMRobertaConfig(vocab_size=250_002, max_position_embeddings=514, type_vocab_size=1, **sizes)
-    XLMRobertaForSequenceClassification(config).save_pretrained(folder / "sta")
-    for name in ("tokenizer.json", "sentencepiece.bpe.model"):
-        shutil.copyfile(vocabulary / name, folder / "sta" / name)
-
-    DebertaV2Config(
+    classifier = XLMRobertaConfig(vocab_size=250_002, max_position_embeddings=514, type_vocab_size=1, **sizes)
+    encoder = DebertaV2Config(
         vocab_size=251_000,
         relative_attention=True,
         position_buckets=256,
@@ -51,13 +45,30 @@ def build(folder: Path, *, real_size: bool, seed: int = 0) -> Path:
         share_att_key=True,
         pos_att_type=["p2c", "c2p"],
         position_biased_input=False,
-        **(shape(768, 12) if real_size else shape(32, 12)),
-    ).save_pretrained(folder / "encoder")
+        **shape(768 if real_size else 32, 12),
+    )
+    return classifier, encoder
+
+
+def head_sizes(*, real_size: bool) -> tuple[int, int]:
+    return (3072, 1024) if real_size else (48, 16)
+
+
+def build(folder: Path, *, real_size: bool, seed: int = 0) -> Path:
+    """Write the models, and return a protocol file that selects them."""
+    torch.manual_seed(seed)
+    vocabulary = resolve("FacebookAI/xlm-roberta-base", weights=False).path
+    classifier, encoder = configs(real_size=real_size)
+    XLMRobertaForSequenceClassification(classifier).save_pretrained(folder / "sta")
+    for name in ("tokenizer.json", "sentencepiece.bpe.model"):
+        shutil.copyfile(vocabulary / name, folder / "sta" / name)
+
+    encoder.save_pretrained(folder / "encoder")
     (folder / "encoder" / "spm.model").write_bytes(
         _with_deberta_specials(vocabulary / "sentencepiece.bpe.model")
     )
     (folder / "encoder" / "tokenizer_config.json").write_text('{"do_lower_case": false, "vocab_type": "spm"}')
-    subprocess.run(official("init", folder, *((3072, 1024) if real_size else (48, 16)), seed), check=True)
+    subprocess.run(official("init", folder, *head_sizes(real_size=real_size), seed), check=True)
 
     # The old sentence-transformers reads its dense layer from a .bin file only.
     shutil.copytree(resolve(LABSE).path, folder / "labse", copy_function=os.symlink)

@@ -1,0 +1,78 @@
+"""Time scoring in each precision, and measure how far the scores move from those in fp32.
+
+    python -m benchmarks.precision --protocol pan25 --rows 100
+
+It scores the Delete baseline on `holdout`, with an empty cache.
+"""
+
+import os
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import click
+import numpy as np
+
+import toolkit
+from evaluation.metrics import Metrics, Triple
+from evaluation.protocols import Protocol, load_protocol
+from toolkit import Runtime
+from toolkit.splits import load_split
+
+
+class TimedMetrics(Metrics):
+    """Keeps each model's loading apart from its work."""
+
+    def __init__(self, protocol: Protocol, runtime: Runtime, clock: Callable[[], float]) -> None:
+        super().__init__(protocol, runtime)
+        self.clock, self.loading = clock, 0.0
+        self.working: defaultdict[str, float] = defaultdict(float)
+
+    def _apply(self, metric: str, apply: Any, chunk: list) -> list[bytes]:
+        start = self.clock()
+        self._model(metric)
+        loaded = self.clock()
+        values = super()._apply(metric, apply, chunk)
+        self.loading += loaded - start
+        self.working[metric] += self.clock() - loaded
+        return values
+
+
+@click.command(help=__doc__)
+@click.option("--protocol", default="pan25", show_default=True)
+@click.option("--rows", default=100, show_default=True, help="For each language.")
+@click.option("--device", default="cpu", show_default=True)
+def main(protocol: str, rows: int, device: str) -> None:
+    table = load_split("holdout").first(rows)
+    assert table.outputs
+    deleted = toolkit.load_system("delete").submit(table.rows)
+    triples = [
+        Triple(row.text, output or row.text, reference, row.lang)
+        for row, output, reference in zip(table.rows, deleted, table.outputs, strict=True)
+    ]
+    languages = np.array([row.lang for row in table.rows])
+    on_cpu = Runtime(device).torch_device.type == "cpu"
+    scores = {}
+    for precision in ("fp32", "bf16", "int8") if on_cpu else ("fp32", "bf16"):
+        with tempfile.TemporaryDirectory() as os.environ["TOOLKIT_CACHE"]:
+            clock = time.process_time if on_cpu else time.perf_counter
+            metrics = TimedMetrics(load_protocol(protocol), Runtime(device, precision), clock)
+            sta, sim, fl, _ = metrics.measure(triples)
+            neutrality = metrics.neutrality([toolkit.Row(t.output, t.lang) for t in triples])
+        scores[precision] = {"p": neutrality, "sta": sta, "sim": sim, "fl": fl, "j": sta * sim * fl}
+        parts = ", ".join(f"{metric} {seconds:.1f}" for metric, seconds in metrics.working.items())
+        total, unit = sum(metrics.working.values()), "CPU-s" if on_cpu else "s"
+        click.echo(f"{precision}: {total:.1f} {unit} ({parts}), and {metrics.loading:.1f} to load")
+        for name, values in scores[precision].items() if precision != "fp32" else ():
+            drift = values - scores["fp32"][name]
+            worst = max(abs(drift[languages == lang].mean()) for lang in set(languages))
+            click.echo(
+                f"  {name:4} all rows {drift.mean():+.4f}, worst language {worst:.4f}; "
+                f"a row {abs(drift).mean():.4f} on average, {abs(drift).max():.4f} at most"
+            )
+
+
+if __name__ == "__main__":
+    main()
