@@ -135,6 +135,7 @@ class _Group:
 
 def _beams(scorer: Scorer, roots: list[Prefix]) -> list[list[Prefix]]:
     decoding, rules = scorer.decoding, scorer.rules
+    size = decoding.beams // decoding.groups
     searches = [[_Group([(0.0, root)]) for _ in range(decoding.groups)] for root in roots]
     while live := [prefix for groups in searches for group in groups for _, prefix in group.live]:
         prefixes = list(dict.fromkeys(live))
@@ -145,16 +146,21 @@ def _beams(scorer: Scorer, roots: list[Prefix]) -> list[list[Prefix]]:
             taken: Counter[int | None] = Counter()
             for group in groups:
                 if not group.live:
-                    taken[rules.pad] += decoding.beams // decoding.groups
+                    taken[rules.pad] += size
                     continue
                 candidates = []
                 for total, prefix in group.live:
+                    wanted = size + len(rules.ends)  # of its unpenalised tokens. No later one can win
                     for score, token in zip(scores[row_of[prefix]], tokens[row_of[prefix]], strict=True):
                         if token in taken:
                             # The repetition penalty comes second, and so multiplies this one too.
                             factor = decoding.repetition_penalty if token in scorer.history(prefix) else 1
                             score -= decoding.diversity_penalty * taken[token] * factor
+                        else:
+                            wanted -= 1
                         candidates.append((total + score, prefix, token))
+                        if not wanted:
+                            break
                 taken.update(group.advance(scorer, candidates))
     ranked = [
         sorted((end for group in groups for end in group.finished), reverse=True) for groups in searches
