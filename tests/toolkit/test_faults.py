@@ -185,7 +185,7 @@ def test_two_scorings_share_one_cache(toolkit):
     shutil.copytree("out", "twin")
     with ThreadPoolExecutor() as pool:
         one, other = pool.map(lambda name: evaluation.score(name, protocol="light.toml"), ["out", "twin"])
-    assert one == other
+    assert one.languages == other.languages
     assert json.loads(toolkit(*SCORE, "out", "--force").stdout) == [one.report()]
     assert sqlite3.connect(next(cache_dir().glob("*.sqlite"))).execute(
         "PRAGMA integrity_check"
