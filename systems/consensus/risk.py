@@ -8,10 +8,10 @@ from scipy.special import expit, logit
 
 from evaluation.metrics import Metrics, Triple
 from evaluation.protocols import FLUENCY_ESTIMATE, LABSE
-from evaluation.quick.fluency import count_cuts
 from toolkit import Row
 
 from . import probe
+from .cuts import loose_ends
 
 # Each candidate of a row, with the weight that the members give it.
 Pool = dict[str, float]
@@ -21,7 +21,7 @@ _CLASSIFIER, _PROBE = 0.78, 0.33
 # By how much, in log odds, a text must lead the reference, or the input, to be 73% sure of beating it.
 _REFERENCE_NOISE, _INPUT_NOISE = 0.35, 0.25
 _INPUT_SHARE = 0.35  # of the stand-ins' weight: a reference keeps words that every candidate may have lost
-_CUT = 0.04  # of J, for a gap that a bare deletion closes
+_LOOSE_END = 0.04  # of J, for each one that a deletion leaves; up to twice that in a candidate with few votes
 _TRUST = 0.01  # the power of its weight that a candidate's J is multiplied by: a twentieth costs 3%
 
 
@@ -105,7 +105,8 @@ def _contest(
         worth = beats_reference + (1 - beats_reference) * (neutral + beats_input) / 2
     if metrics.protocol.fluency.model == FLUENCY_ESTIMATE:
         # The estimate charges for a cut only against a reference with new words, which stand-ins often lack.
-        worth = worth * (1 - _CUT * np.sqrt([count_cuts(row.text, text, "reworded") for text in texts]))
+        doubt = 2 - weights / weights.max()
+        worth = worth * np.exp(-_LOOSE_END * doubt * [loose_ends(row.text, text) for text in texts])
     worth = worth * weights**_TRUST
 
     likely = np.argsort(-belief, kind="stable")[:stand_ins]

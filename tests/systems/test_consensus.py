@@ -7,6 +7,7 @@ import pytest
 from evaluation.metrics import Measures, Metrics
 from evaluation.protocols import Fluency, Protocol, Sim, Sta, load_protocol
 from systems.consensus import probe, risk
+from systems.consensus.cuts import loose_ends
 from toolkit import Row, load_system, read_table
 from toolkit.splits import load_split
 
@@ -75,6 +76,22 @@ def test_a_cut_is_charged_where_fluency_is_only_estimated(fluency, winner):
     assert risk.choose([Row("go fool now", "en")], [{"go now": 1, "go there now": 1}], metrics, 6, 4) == [
         winner
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "output", "ends"),
+    [
+        ("go fool now", "Go now", 2),
+        ("go now fool", "go now.", 1),
+        ("go now, fool", "go now", 0),
+        ("go fool now", "go there now", 0),
+        ("go fool now , please", "go now, thanks", 2),
+        ("他是傻瓜吗", "他是吗", 2),
+        ("", "go", 0),
+    ],
+)
+def test_loose_ends(text, output, ends):
+    assert loose_ends(text, output) == ends
 
 
 def test_the_probe_tells_an_insult_from_its_rewrite():
