@@ -11,12 +11,10 @@ from evaluation.quick.classifier import Classifier, p_neutral
 from toolkit.lexicon import Lexicon
 from toolkit.task import Row
 
-from .model import SUSPECT, TOXIC, Model, alarm
-from .search import rewrite, spans
+from .model import SUSPECT, TOXIC, Model, alarms, rules
+from .search import LOWEST_GATE, rewrite, spans
 from .text import EDGE, UNSPACED, Sentence
 from .words import Aligned, Corpus, Evidence, Example, learn_words, regress
-
-GATES = (-1.5, 2.8)  # so plain profanity is edited even where a data set calls it neutral
 
 
 def learn(corpora: Mapping[str, Corpus], judge: Classifier, untouched: float) -> dict[str, Model]:
@@ -46,10 +44,10 @@ def learn(corpora: Mapping[str, Corpus], judge: Classifier, untouched: float) ->
 
 
 def _set_gate(model: Model, neutral: list[str], judge: Classifier, untouched: float) -> None:
-    scores = model.toxicity(neutral, [Sentence(text, model.lang) for text in neutral], judge)
-    alarms = list(map(alarm, scores, judge.logits([Row(text, model.lang) for text in neutral])))
+    sentences = [Sentence(text, model.lang) for text in neutral]
+    raised = alarms(sentences, model.toxicity(neutral, sentences, judge), judge)
     edited = [text != best for text, (best, *_) in zip(neutral, rewrite(neutral, model, judge), strict=True)]
-    model.gate = round(float(np.clip(np.quantile(np.where(edited, alarms, -9), untouched), *GATES)), 2)
+    model.gate = round(max(float(np.quantile(np.where(edited, raised, -9), untouched)), LOWEST_GATE), 2)
 
 
 def _trusted_terms(lang: str, corpus: Corpus) -> list[str]:
@@ -88,6 +86,7 @@ def _learn_phrases(model: Model, pairs: list[Aligned], scores: list[list[float]]
     """What people wrote in place of short toxic phrases. The more of them agree, the less it costs."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
     own: dict[str, dict[str, float]] = defaultdict(dict)
+    bound = rules(model.lang).bound.fullmatch  # a phrase that newly ends in one fits its own sentence alone
     for (_, source, target, hunks, weight), toxicity in zip(pairs, scores, strict=True):
         for i, j, k, m in hunks:
             short = (
@@ -97,6 +96,7 @@ def _learn_phrases(model: Model, pairs: list[Aligned], scores: list[list[float]]
             )
             if (
                 short
+                and (weight > 1 or k == m or not bound(target.keys[m - 1]) or bound(source.keys[j - 1]))
                 and max(toxicity[i:j]) >= TOXIC
                 and not any(source.breaks[i + 1 : j] + target.breaks[k + 1 : m])
             ):

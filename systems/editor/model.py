@@ -21,7 +21,13 @@ from .text import EDGE, UNSPACED, Edit, Sentence
 
 SUSPECT = 0.25  # every edit covers a word that is at least this likely to offend
 TOXIC = 0.45
-CERTAIN = 0.9  # of a word that a rule or a trusted lexicon phrase covers
+CERTAIN = 0.9  # of a word that a rewriting rule or a trusted lexicon phrase covers
+RUDE = 0.97  # of a word that the rules call rude
+NEAR = 20  # words on either side, so that a long polite text does not drown an insult
+VERDICT = 0.5  # the classifier's weight in an alarm
+FITTED, RULE = 0.02, 0.06  # what a rewrite costs if it looks at its neighbours, and if it does not
+
+_CONTEXT = regex.compile(r"\(\?<?=")
 
 
 class Model(Stored):
@@ -37,7 +43,7 @@ class Model(Stored):
     seams: dict[str, float] = {}  # the pointwise mutual information of two classes in a row
     dropping: dict[str, float] = {}  # the weights of `drop_features`
     references: list[float] = []  # quantiles of the p(neutral) of people's rewrites
-    gate: float = -99  # the `alarm` above which a text is edited
+    gate: float = -99  # the alarm above which a text is edited
 
     @cached_property
     def known(self) -> set[str]:
@@ -57,26 +63,36 @@ class Model(Stored):
         logits = self.slope * judge.logits([Row(key, self.lang) for key in keys]) + self.bias
         logits += [self.bonuses.get(key, 0) + self.bonuses.get(stem(key), 0) for key in keys]
         by_key = dict(zip(keys, (1 / (1 + np.exp(-logits))).tolist(), strict=True))
-        by_key |= {
-            key: 0.0
-            for key in keys
-            if (len(key) == 1 and key.isascii()) or rules(self.lang).keep.fullmatch(key)
-        }
-        found = []
-        for text, sentence in zip(texts, sentences, strict=True):
-            scores = [by_key[key] for key in sentence.keys]
-            covered = [range(edit.start, edit.end) for edit in rules(self.lang).edits(sentence)]
-            for low, high in self.lexicon.find(text, self.lang):
-                inside = range(
-                    bisect_left(sentence.spans, (low, low)),
-                    bisect_right(sentence.spans, high, key=itemgetter(1)),
-                )
-                covered += [inside] if len(inside) > 1 else []
-            for span in covered:
-                worst = max(span, key=scores.__getitem__)
-                scores[worst] = max(scores[worst], CERTAIN)
-            found.append(scores)
-        return found
+        written = rules(self.lang)
+        for key in keys:
+            if (len(key) == 1 and key.isascii()) or written.keep.fullmatch(key):
+                by_key[key] = 0.0
+            elif written.rude.fullmatch(key):
+                by_key[key] = RUDE
+        return [
+            self._in_context(text, sentence, [by_key[key] for key in sentence.keys])
+            for text, sentence in zip(texts, sentences, strict=True)
+        ]
+
+    def _in_context(self, text: str, sentence: Sentence, scores: list[float]) -> list[float]:
+        """A known phrase offends. A word such as `garbage` does only with a cue, or beside another insult."""
+        written = rules(self.lang)
+        covered = [range(edit.start, edit.end) for edit in written.edits(sentence)]
+        for low, high in self.lexicon.find(text, self.lang):
+            inside = range(
+                bisect_left(sentence.spans, (low, low)), bisect_right(sentence.spans, high, key=itemgetter(1))
+            )
+            covered += [inside] if len(inside) > 1 else []
+        literal = {at for at, key in enumerate(sentence.keys) if written.literal.fullmatch(key)}
+        for span in covered:
+            worst = max(span, key=scores.__getitem__)
+            scores[worst] = max(scores[worst], CERTAIN)
+            if len(span) > 1:
+                literal.discard(worst)
+        others = [0.0 if at in literal else score for at, score in enumerate(scores)]
+        if not literal or max(others) >= TOXIC or written.cue.search(" ".join(sentence.keys)):
+            return scores
+        return others
 
     def unmask(self, key: str) -> str:
         """`f**k` as the commonest toxic word that it fits."""
@@ -124,10 +140,14 @@ def stem(key: str) -> str:
     return f"{key[:5]}-"
 
 
-def alarm(scores: Sequence[float], logit: float) -> float:
-    """How plainly a text is toxic, from its worst word and the classifier's verdict on the whole."""
-    worst = min(max([*scores, 0.01]), 0.99)
-    return math.log(worst / (1 - worst)) + 0.5 * logit
+def alarms(sentences: Sequence[Sentence], toxicity: Sequence[list[float]], judge: Classifier) -> np.ndarray:
+    """How plainly each text is toxic, from its worst word and the classifier's verdict on the words near it."""
+    worst = np.clip([max(scores, default=0) for scores in toxicity], 0.01, 0.99)
+    near = [
+        Row(sentence.excerpt(int(np.argmax([*scores, 0])), NEAR), sentence.lang)
+        for sentence, scores in zip(sentences, toxicity, strict=True)
+    ]
+    return np.log(worst / (1 - worst)) + VERDICT * judge.logits(near)
 
 
 class Rules:
@@ -142,16 +162,18 @@ class Rules:
 
         self.objection: str = table["objection"]
         self.keep, self.bound = compiled(table["keep"]), compiled(table["bound"])
+        self.literal, self.cue = compiled(table["literal"]), compiled(table["cue"])
+        self.rude = compiled(rf"{table['rude']}|[🖕💩]|\p{{L}}+\*\*+\p{{L}}+")
         self.rewrite = [(compiled(pattern, lang not in UNSPACED), new) for pattern, new in table["rewrite"]]
         self.guess = [(compiled(pattern), new) for pattern, new in table.get("guess", ())]
 
     def edits(self, sentence: Sentence) -> list[Edit]:
-        """The rewrites that apply, without those that lie within a longer one."""
+        """The rewrites that apply, without those that lie within a longer or an earlier one."""
         kept: list[Edit] = []
         for edit in sorted(
             self.matches(sentence, self.rewrite, sentence.space), key=lambda e: (e.start, -e.end)
         ):
-            if not kept or edit.end > kept[-1].end or edit[:2] == kept[-1][:2]:
+            if not kept or edit.end > kept[-1].end:
                 kept.append(edit)
         return kept
 
@@ -167,14 +189,17 @@ class Rules:
         edges = [at for at, is_break in enumerate(sentence.breaks) if is_break]
         for low, high in pairwise(edges):
             clause, gap = space.join(sentence.keys[low:high]), len(space)
-            offsets = accumulate((len(key) + gap for key in sentence.keys[low:high]), initial=0)
-            word_at = {offset: index for index, offset in enumerate(offsets, low)}
+            offsets = list(accumulate((len(key) + gap for key in sentence.keys[low:high]), initial=0))
             for pattern, new in patterns:
                 for match in pattern.finditer(clause):
-                    if match.start() in word_at and match.end() + gap in word_at:
-                        yield Edit(
-                            word_at[match.start()], word_at[match.end() + gap], match.expand(new).strip()
-                        )
+                    start, end = bisect_right(offsets, match.start()) - 1, bisect_left(offsets, match.end())
+                    before = clause[offsets[start] : match.start()]
+                    after = clause[match.end() : offsets[end] - gap]
+                    # Only in Chinese within a word: jieba does not know slang, and glues it to its neighbours.
+                    if not before + after or (sentence.lang == "zh" and regex.match(r"\p{Han}{2}", match[0])):
+                        cost = FITTED if " " in match[0] or _CONTEXT.search(pattern.pattern) else RULE
+                        text = before + match.expand(new).strip() + after
+                        yield Edit(low + start, low + end, text, cost if new else 0)
 
 
 rules = cache(Rules)

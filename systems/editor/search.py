@@ -10,35 +10,36 @@ from evaluation.quick.classifier import Classifier, p_neutral
 from toolkit.task import Row
 from toolkit.validation import voids
 
-from .model import CERTAIN, SUSPECT, TOXIC, Model, alarm, rules
+from .model import CERTAIN, SUSPECT, TOXIC, Model, alarms, rules
 from .text import EDGE, Edit, Sentence
 
 LONGEST = 8  # words in one edit
+LOWEST_GATE = 0.0  # below this alarm, edits are to words that are more likely harmless than not
 # Costs are losses of log(SIM x FL).
-LOST_WORD, LOST_TEXT = (
-    0.02,
-    0.9,
-)  # for each harmless word dropped (x 4 if it is to keep), and for its share of the text
+LOST_WORD = 0.02  # for each harmless word dropped, x 4 if it is one to keep,
+LOST_TEXT = 0.9  # and for its share of the text
 CLUMSY_CUT = 0.055  # for each unit of surprise that a person would just drop the words
 BAD_SEAM = 0.05  # for each unit by which two new neighbours are rarer together than by chance
 STRANDED = 0.15  # for leaving an article, preposition or the like with nothing to lean on
 MISSED = 0.35  # for a toxic word that stays in, whatever the classifier makes of it
-RULE, GUESS = 0.03, 0.075
+OVERRULED = 0.12  # for cutting from a clause what a rule would reword, or part of what it would drop
+GUESS = 0.09  # for a stand-in that is chosen by a word's ending
+WORTH_A_GUESS = 0.6  # a stand-in for a harmless word is nonsense, so the word must be this likely to offend
 # What a toxic word left in costs: from a light edit to a thorough one.
 STRICTNESS = (0.15, 0.4, 1.0)
 
 
-def rewrite(texts: Sequence[str], model: Model, judge: Classifier) -> list[list[str]]:
+def rewrite(texts: Sequence[str], model: Model, judge: Classifier, gate: bool = True) -> list[list[str]]:
     """Each text's candidates, best first. A text that raises no alarm leads its own list."""
     sentences = [Sentence(text, model.lang) for text in texts]
     toxicity = model.toxicity(texts, sentences, judge)
     pools = [_pool(*each, model) for each in zip(texts, sentences, map(_given_toxic, toxicity), strict=True)]
     logits = judge.logits([Row(text, model.lang) for pool in pools for text in pool])
     ranked, at = [], 0
-    for text, scores, pool in zip(texts, toxicity, pools, strict=True):
+    for text, alarm, pool in zip(texts, alarms(sentences, toxicity, judge), pools, strict=True):
         own, at = logits[at : at + len(pool)], at + len(pool)
-        expected = dict(zip(pool, _expected_sta(own, model) * list(pool.values()), strict=True))
-        if alarm(scores, own[0]) <= model.gate:
+        expected = dict(zip(pool, np.log(_expected_sta(own, model)) - list(pool.values()), strict=True))
+        if alarm <= (model.gate if gate else LOWEST_GATE):
             expected[text] = math.inf
         ranked.append(sorted(pool, key=lambda candidate: -expected[candidate]))
     return ranked
@@ -53,7 +54,7 @@ def _given_toxic(scores: list[float]) -> list[float]:
 
 
 def _pool(text: str, sentence: Sentence, scores: list[float], model: Model) -> dict[str, float]:
-    """The input and its candidates, each with the share of J that its edits and its leftovers should leave."""
+    """The input and its candidates, each with the cost of its edits and of what it leaves in."""
     pool: dict[str, float] = {}
     for plan in [[], *plans(sentence, scores, propose(model, sentence, scores))]:
         edited = {at for edit in plan for at in range(edit.start, edit.end)}
@@ -61,7 +62,7 @@ def _pool(text: str, sentence: Sentence, scores: list[float], model: Model) -> d
         output = sentence.apply(plan) if plan else text
         if plan and (voids(output) or not any(map(str.isalnum, output))):
             output = rules(model.lang).objection  # the text was nothing but abuse
-        pool.setdefault(output, math.exp(-sum(edit.cost for edit in plan) - MISSED * left_in))
+        pool.setdefault(output, sum(edit.cost for edit in plan) + MISSED * left_in)
     return pool
 
 
@@ -69,7 +70,7 @@ def _expected_sta(logits: np.ndarray, model: Model) -> np.ndarray:
     """The official STA, averaged over likely references. The first logit is the input's."""
     p = p_neutral(logits)
     wins = np.interp(p, model.references, np.linspace(0, 1, len(model.references)))
-    return wins + (1 - wins) * (p + (p >= p[0])) / 2
+    return (wins + (1 - wins) * (p + (p >= p[0])) / 2).clip(min=1e-9)
 
 
 def spans(sentence: Sentence, scores: list[float]) -> Iterator[tuple[int, int]]:
@@ -90,15 +91,16 @@ def spans(sentence: Sentence, scores: list[float]) -> Iterator[tuple[int, int]]:
 def propose(model: Model, sentence: Sentence, scores: list[float]) -> list[Edit]:
     """Deletions and replacements, each with its cost."""
     written, sizes = rules(model.lang), [len(word) + 1 for word in sentence.words]
-    total = sum(sizes)
+    total = min(sum(sizes), 200)  # a word of a long text matters as much as it does to its sentence
     worth = [
         (1 - score) ** 2 * (LOST_WORD * (1 if score else 4) + LOST_TEXT * size / total)
         for score, size in zip(scores, sizes, strict=True)
     ]
 
-    swaps = [edit._replace(cost=RULE if edit.new else 0) for edit in written.edits(sentence)]
+    ruled = [edit for edit in written.edits(sentence) if max(scores[edit.start : edit.end]) >= SUSPECT]
+    rule_at = {at: edit for edit in ruled for at in range(edit.start, edit.end)}
     guesses = written.matches(sentence, written.guess, " ")
-    swaps += [edit._replace(cost=GUESS) for edit in guesses if scores[edit.start] >= TOXIC]
+    swaps = ruled + [edit._replace(cost=GUESS) for edit in guesses if scores[edit.start] >= WORTH_A_GUESS]
     for start in range(len(scores)):
         for end in range(start + 1, min(start + 5, len(scores)) + 1):
             if max(scores[start:end]) >= SUSPECT:
@@ -115,7 +117,12 @@ def propose(model: Model, sentence: Sentence, scores: list[float]) -> list[Edit]
             features["bad seam"] + 0.5, 0
         )
         whole_clause = sentence.breaks[start] and sentence.breaks[end]
-        cost = cost / 8 if whole_clause else cost + STRANDED * written.strands(*sentence.around(start, end))
+        if whole_clause:
+            cost /= 8
+        else:
+            cost += STRANDED * written.strands(*sentence.around(start, end))
+            met = filter(None, map(rule_at.get, range(start, end)))
+            cost += OVERRULED * any(rule.new or rule.start < start or rule.end > end for rule in met)
         lost = sum(worth[start:end])
         edits.append(Edit(start, end, "", cost + lost + 2 * lost**2))  # meaning goes faster than words do
     for start, end, new, cost in swaps:
@@ -137,7 +144,7 @@ def propose(model: Model, sentence: Sentence, scores: list[float]) -> list[Edit]
                     min(model.seam(left, keys[0]) + 0.5, 0) + min(model.seam(keys[-1], right) + 0.5, 0)
                 )
             edits.append(Edit(first, last, new, cost + extra))
-    return edits
+    return [edit for edit in edits if not sentence.crosses_quote(edit)]
 
 
 def plans(sentence: Sentence, scores: list[float], edits: list[Edit]) -> Iterator[list[Edit]]:

@@ -24,6 +24,7 @@ PART = "editor"
 
 class EditorSettings(Settings):
     trained: str
+    gate: bool
     pairs: Names
     all_of_dev: bool
     untouched: float = Field(gt=0, lt=1)
@@ -44,7 +45,8 @@ class Editor(System):
                 raise unknown("language", lang, LANGUAGES)
             own = list({row for row in rows if row.lang == lang})
             model = self._model(self.trained.folder / f"{lang}.json")
-            found.update(zip(own, rewrite([row.text for row in own], model, self.judge), strict=True))
+            ranked = rewrite([row.text for row in own], model, self.judge, self.settings.gate)
+            found.update(zip(own, ranked, strict=True))
         return [found[row] for row in rows]
 
     def train(self) -> None:

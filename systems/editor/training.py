@@ -81,9 +81,9 @@ def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[record.Da
 
     labelled = guarded(data.TOXICITY, "text", "toxic")
     marked = guarded(data.TOXIC_SPANS, "Sentence", "Negative Connotations")
-    neutral, held = hold_back([row for row in labelled if not row[1]], 0.25, system.runtime.seed)
+    neutral, held = hold_back([row for row in labelled if not row[1]], 0.33, system.runtime.seed)
     labelled = neutral + [row for row in labelled if row[1]]
-    for_gate, held_out = hold_back([Row(text, lang) for text, _, lang in held], 0.4, 1)
+    for_gate, held_out = hold_back([Row(text, lang) for text, _, lang in held], 0.33, 1)
     lexicon = load_lexicon()
     sources.append(record.DataRecord(source=data.LEXICON, rows={k: len(v) for k, v in lexicon.items()}))
     corpora = {

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from evaluation.quick.classifier import Classifier
 from toolkit.task import Pair, Row, normalise
 
-from .model import Model, stem
+from .model import Model, rules, stem
 from .text import Sentence, fold
 
 OWN_WEIGHT = 10  # a user's pair counts as this many public ones
@@ -95,7 +96,7 @@ class Evidence:
         """People change harmless words too, and keep some that they mark. At fault is a word with both."""
         for text, keys in self.marked:
             said = dict(reversed(self.by_text[text]))
-            for key in keys:
+            for key in filterfalse(rules(lang).rude.fullmatch, keys):  # those need no estimate
                 found = self.features(key, paired, text) | self.features(stem(key), paired, text)
                 found |= {"bias": 1, "logit": self.logits[key]}
                 if paired:  # scaled down, so that the penalty keeps a language near the common weights
@@ -129,12 +130,13 @@ def learn_words(evidence: Mapping[str, Evidence]) -> dict[str, Model]:
             bonuses = [
                 sum(weights[name] * v for name, v in own.features(key, paired).items()) for key in keys
             ]
+            rude = rules(lang).rude.fullmatch(word)
             # Only what can decide whether a word is suspect is worth its bytes.
-            if slope * logit + bias + max(0, bonuses[1], sum(bonuses)) > -1.5:
+            if not rude and slope * logit + bias + max(0, bonuses[1], sum(bonuses)) > -1.5:
                 model.bonuses |= {k: round(b, 1) for k, b in zip(keys, bonuses, strict=True) if abs(b) > 0.15}
-            if slope * logit + bias + sum(bonuses) > 1 and word.isalpha():
+            if (rude or slope * logit + bias + sum(bonuses) > 0) and word.isalpha():
                 sure.append((-own.counts["toxic", word] - own.counts["changed", word], word))
-        model.swearwords = "\n".join(word for _, word in sorted(sure)[:300])
+        model.swearwords = "\n".join(word for _, word in sorted(sure)[:500])
         model.bonuses |= dict.fromkeys(own.accused(), 10)
     return models
 

@@ -66,10 +66,61 @@ def test_insults_go_and_clean_text_stays_to_the_byte(editor, lang):
             "See https://example.org/shit for the manual.",
         ),
         ("Asshole!", "I strongly disagree."),
+        ("This f u c k i n g printer jammed again.", "This printer jammed again."),
+        ("This fu\u0441king printer jammed again.", "This printer jammed again."),
+        ("Visit www.example.org, you b1tch.", "Visit www.example.org."),
+        ("Fix the fucking list:\n  - see ./bin\n", "Fix the list:\n  - see ./bin\n"),
+        ("Stop being such an asshole to my sister.", "Stop being rude to my sister."),
+        ("This printer is garbage.", "This printer is bad."),
     ],
 )
 def test_english_edits_are_small_and_whole(editor, toxic, neutral):
     assert editor.submit([Row(toxic, "en")]) == [neutral]
+
+
+@pytest.mark.parametrize(
+    ("lang", "text"),
+    [
+        ("en", "The garbage truck comes on Monday."),
+        ("en", "Moby Dick is a long novel."),
+        ("es", "La perra tuvo cachorros."),
+        ("fr", "Un pique-nique dans un cul-de-sac."),
+        ("it", "L'educazione conta."),
+        ("ru", "Свинья живёт в хлеву."),
+        ("uk", "Він закохує всіх у себе."),
+        ("hi", "कुत्ता वफादार जानवर है।"),
+        ("ar", "الحمار يحمل الحطب."),
+        ("zh", "这头母猪生了小猪。"),
+        ("ja", "バカンスに行く。"),
+    ],
+)
+def test_harmless_senses_stay(editor, lang, text):
+    assert editor.submit([Row(text, lang)]) == [text]
+
+
+@pytest.mark.parametrize(
+    ("lang", "toxic", "neutral"),
+    [
+        ("de", "Verpiss dich, du Wichser!", "Lass mich in Ruhe!"),
+        ("fr", "Il me fait chier avec ses questions.", "Il me dérange avec ses questions."),
+        ("it", "L'idiota non capisce.", "Il tipo non capisce."),
+        ("uk", "Він мене наїбав.", "Він мене обдурив."),
+        ("hi", "तू चूतिया है क्या", "तू नासमझ है क्या"),
+    ],
+)
+def test_a_word_that_the_sentence_needs_is_reworded(editor, lang, toxic, neutral):
+    assert editor.submit([Row(toxic, lang)]) == [neutral]
+
+
+def test_a_long_polite_text_does_not_hide_an_insult(editor):
+    polite = "Vielen Dank für den hilfreichen Artikel über das Wetter. " * 30
+    assert editor.submit([Row("Du Arschloch. " + polite, "de")]) == [polite]
+
+
+def test_without_the_gate_mild_texts_are_edited_too(editor, monkeypatch):
+    rows = [Row("Joder, qué frío hace.", "es"), Row(SENTENCES["es"][2], "es")]
+    monkeypatch.setattr(editor, "settings", editor.settings.model_copy(update={"gate": False}))
+    assert editor.submit(rows) == ["Qué frío hace.", rows[1].text]
 
 
 @pytest.mark.parametrize(
@@ -81,6 +132,8 @@ def test_english_edits_are_small_and_whole(editor, toxic, neutral):
         ("en", 'The "X" tool (X) works', (1, 2, ""), "The tool (X) works"),
         ("en", "THIS XX WORKS", (1, 2, "tool"), "THIS TOOL WORKS"),
         ("en", "an X came", (1, 2, "person"), "a person came"),
+        ("en", 'He said "X, I forgot"', (2, 3, ""), 'He said "I forgot"'),
+        ("en", "these X people", (1, 2, "people"), "these people"),
         ("de", "Die X-Partei tagt", (1, 2, ""), "Die Partei tagt"),
         ("es", "¡X! Ven aquí.", (0, 1, ""), "Ven aquí."),
         ("fr", "Un tas d'abrutis part !", (3, 4, "gens"), "Un tas de gens part !"),
@@ -94,6 +147,7 @@ def test_edits_are_mended(lang, text, edit, mended):
 
 def test_disguises_fold_away_and_unspaced_languages_are_segmented():
     assert [fold(word) for word in ("#SHIIIIT", "sh1t", "a$$", "@name")] == ["shit", "shit", "ass", "0"]
+    assert [fold(word) for word in ("f.u.c.k", "x\u0443й", "әрә")] == ["fuck", "хуй", "әрә"]
     assert Sentence("我们的电脑", "zh").words == ["我们", "的", "电脑"]
     assert Sentence("バカンスに行く", "ja").words == ["バカンス", "に", "行く"]
 
@@ -130,7 +184,7 @@ def test_the_shipped_parameters_saw_train_alone(editor, mirror):
     assert sum(seen.pop("train")) > 2690 and not any(map(any, seen.values()))
     assert editor.provenance().ranked_by == ["builtin:ngrams"]
     counts = editor.trained.record.results["held_out_neutral"].values()
-    assert sum(n["untouched"] for n in counts) >= 0.95 * sum(n["rows"] for n in counts)
+    assert all(n["untouched"] >= 0.95 * n["rows"] for n in counts)
 
 
 @pytest.fixture
