@@ -11,7 +11,7 @@ from evaluation.metrics import Triple
 from evaluation.references import References
 from toolkit.console import note
 from toolkit.errors import ToolkitError
-from toolkit.files import file_digest, locked, text_digest
+from toolkit.files import file_digest, locked, text_digest, write_atomic
 from toolkit.results import MANIFEST, SUBMISSION, Manifest, result_folder, save_result, table_path
 from toolkit.tables import Table, format_table, read_table
 
@@ -41,16 +41,19 @@ class Entry:
         for name in (manifest.name, f"{manifest.name}-{manifest.submission[:6]}"):
             folder = group / name
             with suppress(ToolkitError), locked(folder):
-                if all(file.name == ".lock" for file in folder.iterdir()):
+                # A kill may have left a draft of the manifest, or the manifest without its table.
+                if all(file.name.startswith((".lock", f".{MANIFEST}")) for file in folder.iterdir()):
                     if name != manifest.name:
                         note(f"{self.table.source} is filed as {name}: {manifest.name} is an earlier table.")
                     manifest.name = name
                     save_result(folder, manifest, format_table(self.table))
-                    return folder
-                filed = (folder / MANIFEST).exists() and (folder / SUBMISSION).exists()
-                if filed and file_digest(folder / SUBMISSION) == manifest.submission:
-                    self.manifest = Manifest.read(folder / MANIFEST)
-                    return folder
+                if (folder / MANIFEST).exists():
+                    filed, table = Manifest.read(folder / MANIFEST), folder / SUBMISSION
+                    if filed.submission == manifest.submission and not table.exists():
+                        write_atomic(table, format_table(self.table))
+                    if table.exists() and file_digest(table) == manifest.submission:
+                        self.manifest = filed
+                        return folder
         raise ToolkitError(f"Cannot file {self.table.source}: {folder} is in use. Give --out another folder.")
 
 

@@ -107,13 +107,16 @@ class Metrics:
 
     def embeddings(self, texts: Sequence[str]) -> np.ndarray:
         self._compute("sim", texts, _embed)
+        return self._vectors(texts)
+
+    def _vectors(self, texts: Sequence[str]) -> np.ndarray:
         return np.frombuffer(b"".join(self._read("sim", texts)), "<f4").reshape(len(texts), -1)
 
     def cosines(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         self._compute("sim", (text for pair in pairs for text in pair), _embed)
         cosines = np.empty(len(pairs))
         for start in range(0, len(pairs), _SLICE):  # an embedding is 3 kB, so never all at once
-            left, right = map(self.embeddings, zip(*pairs[start : start + _SLICE], strict=True))
+            left, right = map(self._vectors, zip(*pairs[start : start + _SLICE], strict=True))
             cosines[start : start + _SLICE] = np.einsum("ij,ij->i", left, right, dtype=np.float64)
         return cosines
 
@@ -155,13 +158,15 @@ class Metrics:
         return make_key(f"{metric} {self.revisions[metric]} {self.precision}", item)
 
     def _read(self, metric: str, items: Iterable[object]) -> list[bytes]:
-        return self._store.get(self._key(metric, item) for item in items)
+        return self._store.get([self._key(metric, item) for item in items])
 
     def _compute(
         self, metric: str, items: Iterable[Item], apply: Callable[[Any, list[Item]], list[bytes]]
     ) -> None:
         """Store the model's answer for each item that has none yet, a chunk at a time."""
-        missing = [item for item in dict.fromkeys(items) if self._key(metric, item) not in self._store]
+        keys = {item: self._key(metric, item) for item in dict.fromkeys(items)}
+        known = self._store.known(keys.values())
+        missing = [item for item, key in keys.items() if key not in known]
         if not missing:
             return
         missing.sort(key=lambda item: -len(str(item)))
@@ -169,7 +174,7 @@ class Metrics:
         chunks = [missing[start : start + size] for start in range(0, len(missing), size)]
         with progress(metric.upper(), len(missing)) as advance:
             for chunk, values in workers.share(partial(self._apply, metric, apply), chunks):
-                self._store.add([self._key(metric, item) for item in chunk], values)
+                self._store.add([keys[item] for item in chunk], values)
                 advance(len(chunk))
 
     def _apply(

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from toolkit.files import Stored, digest, write_atomic
-from toolkit.results import SCORES, Manifest
+from toolkit.results import SCORES
 from toolkit.task import NON_PARALLEL, PARALLEL
 
 METRICS = ("sta", "sim", "fl", "j")
@@ -62,12 +62,6 @@ class Scores(Stored):
         """The object that `toolkit score --json` prints."""
         fields = self.model_dump(include={"name", "protocol", "signature", "languages", "marks"})
         return {**fields, "avg_p": self.avg_p, "avg_np": self.avg_np}
-
-
-def entry_name(folder: Path, manifest: Manifest) -> str:
-    """A result goes by the name that its folder has now."""
-    name = "".join(char if char.isprintable() else "_" for char in folder.resolve().name)
-    return f"{name}-untuned" if manifest.provenance.untuned and "untuned" not in name else name
 
 
 def summary_path(folder: Path, protocol: str, signature: str) -> Path:

@@ -19,7 +19,6 @@ from evaluation.scores import (
     LanguageScores,
     Mark,
     Scores,
-    entry_name,
     read_rows,
     row_scores,
     save_scores,
@@ -150,7 +149,7 @@ def _keep(
         for lang, own in by_language.items()
     }
     scores = Scores(
-        name=entry_name(folder, entry.manifest),
+        name=entry.manifest.name_in(folder),
         protocol=metrics.protocol.name,
         signature=metrics.signature(references.digest),
         languages=languages,

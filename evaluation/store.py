@@ -31,14 +31,21 @@ class Store:
             self.database = sqlite3.connect("")
             self.database.execute(_SCHEMA)
 
-    def __contains__(self, key: bytes) -> bool:
-        with self._explained():
-            return self.database.execute("SELECT 1 FROM outputs WHERE key = ?", (key,)).fetchone() is not None
+    def known(self, keys: Iterable[bytes]) -> set[bytes]:
+        return {key for key, _ in self._select("1", keys)}
 
-    def get(self, keys: Iterable[bytes]) -> list[bytes]:
+    def get(self, keys: Sequence[bytes]) -> list[bytes]:
+        values = dict(self._select("value", keys))
+        return [values[key] for key in keys]
+
+    def _select(self, column: str, keys: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """Many keys a query, since each query locks the file and reads its header again."""
+        distinct = sorted(set(keys))
         with self._explained():
-            query = "SELECT value FROM outputs WHERE key = ?"
-            return [self.database.execute(query, (key,)).fetchone()[0] for key in keys]
+            for start in range(0, len(distinct), 500):
+                batch = distinct[start : start + 500]
+                query = f"SELECT key, {column} FROM outputs WHERE key IN ({','.join('?' * len(batch))})"
+                yield from self.database.execute(query, batch).fetchall()
 
     def add(self, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
         with self._explained(), self.database:

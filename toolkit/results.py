@@ -45,6 +45,11 @@ class Manifest(Sources, Stored):
     seen_rows: list[tuple[int, int]] = []  # half-open ranges of the rows that the system was trained on
     identity: dict[str, str] = {}  # hashes of all that decides the outputs
 
+    def name_in(self, folder: Path) -> str:
+        """A result goes by the name that its folder has now."""
+        name = "".join(char if char.isprintable() else "_" for char in folder.resolve().name)
+        return f"{name}-untuned" if self.provenance.untuned and "untuned" not in name else name
+
 
 def save_result(folder: Path, manifest: Manifest, table: str) -> None:
     """Write the table last: a folder is finished once it has one. Call this holding the folder's lock."""

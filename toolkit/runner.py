@@ -58,7 +58,6 @@ def run(
 
     group = split or (file.stem if file else "other")
     folder = Path(out or RESULTS / group / _name(system, everything, inputs, limit, provenance.untuned))
-    name = folder.resolve().name
     with locked(folder):
         data.loaded.clear()  # the inputs' own data set is no source
         data.loaded.update(consulted)
@@ -81,7 +80,7 @@ def run(
         ]
         seen = zip(system.has_seen(inputs.rows), record.seen_by(trained, inputs.rows), strict=True)
         manifest = Manifest(
-            name=f"{name}-untuned" if provenance.untuned and "untuned" not in name else name,
+            name="",
             submission=text_digest(table),
             rows=Counter(row.lang for row in inputs.rows),
             split=split,
@@ -103,6 +102,7 @@ def run(
             seen_rows=_ranges(list(map(any, seen))),
             identity=journal.identity,
         )
+        manifest.name = manifest.name_in(folder)
         save_result(folder, manifest, table)
         journal.remove()
     if manifest.fallbacks:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluation.references import References
-from evaluation.scores import METRICS, Scores, entry_name, read_rows
+from evaluation.scores import METRICS, Scores, read_rows
 from toolkit.console import warn
 from toolkit.errors import ToolkitError
 from toolkit.files import file_digest
@@ -115,7 +115,7 @@ def read_results(folder: Path) -> Iterator[Result]:
         except (ToolkitError, OSError) as error:
             warn(str(error))
             continue
-        scores.name = entry_name(folder, manifest)
+        scores.name = manifest.name_in(folder)
         result = Result(folder, manifest, scores, summary, has_table)
         if scores.submission == manifest.submission:
             # Row scores that are there must bear the summary out.

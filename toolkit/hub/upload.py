@@ -36,7 +36,9 @@ def model_upload(folder: Path, repo_id: str, results: str = "", licence: str = L
 
 
 def submission_upload(folder: Path, repo_id: str, results: str = "", licence: str = LICENCE) -> Upload:
-    manifest, files = result_files(folder, Manifest.read(folder / MANIFEST))
+    manifest = Manifest.read(folder / MANIFEST)
+    manifest.name = manifest.name_in(folder)
+    manifest, files = result_files(folder, manifest)
     table = files[SUBMISSION]
     header = (table.read_bytes() if isinstance(table, Path) else table).partition(b"\n")[0]
     columns = header.decode().replace('"', "").split()
