@@ -44,7 +44,8 @@ class TimedMetrics(Metrics):
 @click.option("--protocol", default="pan25", show_default=True)
 @click.option("--rows", default=100, show_default=True, help="For each language.")
 @click.option("--device", default="cpu", show_default=True)
-def main(protocol: str, rows: int, device: str) -> None:
+@click.option("--precision", "lower", multiple=True, default=["bf16", "int8"], show_default=True)
+def main(protocol: str, rows: int, device: str, lower: list[str]) -> None:
     table = load_split("holdout").first(rows)
     assert table.outputs
     deleted = toolkit.load_system("delete").submit(table.rows)
@@ -55,7 +56,7 @@ def main(protocol: str, rows: int, device: str) -> None:
     languages = np.array([row.lang for row in table.rows])
     on_cpu = Runtime(device).torch_device.type == "cpu"
     scores = {}
-    for precision in ("fp32", "bf16", "int8") if on_cpu else ("fp32", "bf16"):
+    for precision in ("fp32", *lower):
         with tempfile.TemporaryDirectory() as os.environ["TOOLKIT_CACHE"]:
             clock = time.process_time if on_cpu else time.perf_counter
             metrics = TimedMetrics(load_protocol(protocol), Runtime(device, precision), clock)
