@@ -50,9 +50,8 @@ def quantise(module: nn.Module, exercise: Callable[[Sequence[str]], object]) -> 
         exercise(_CALIBRATION)
         for layer, (count, total, squares) in moments.items():
             mean = total / count
-            layer.forward = Int8Linear(
-                layer, mean.float(), (squares / count - mean**2).clamp(min=0).sqrt().float()
-            )
+            spread = (squares / count - mean**2).clamp(min=0).sqrt()
+            layer.forward = Int8Linear(layer, mean.float(), spread.float())
     finally:
         torch.set_num_threads(threads)
         for hook in hooks:
@@ -80,9 +79,8 @@ class Int8Linear:
         # Whole numbers add up exactly, in whatever order the batch's size makes the product add them.
         mixed = self._mix((states - self.mean).mul_(self.gain).round_())
         scale = _largest(mixed).div_(_ZERO - 1)
-        integers = (
-            mixed.div_(scale).add_(_ZERO + 0.5).to(torch.int8).view(torch.uint8)
-        )  # the faster conversion
+        # Converting to int8 is several times as fast as to uint8.
+        integers = mixed.div_(scale).add_(_ZERO + 0.5).to(torch.int8).view(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise.default(
             integers, 1.0, _ZERO, self.weight, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )  # fmt: skip
@@ -90,9 +88,8 @@ class Int8Linear:
 
     def _mix(self, rows: Tensor) -> Tensor:
         blocks = rows.reshape(-1, len(self.hadamard))
-        return torch.ops.mkldnn._linear_pointwise.default(blocks, self.hadamard, None, "none", [], "").view(
-            rows.shape
-        )
+        mixed = torch.ops.mkldnn._linear_pointwise.default(blocks, self.hadamard, None, "none", [], "")
+        return mixed.view(rows.shape)
 
 
 def _floored(sizes: Tensor) -> Tensor:
