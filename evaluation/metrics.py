@@ -137,6 +137,13 @@ class Metrics:
         inputs = self._verdicts([Row(triples[index].input, triples[index].lang) for index in short.tolist()])
         sta = np.ones(len(triples))
         sta[short] = (outputs["p"][short] + _at_least(outputs[short], inputs)) / 2
+        # STA jumps where two probabilities change places, so fp32 decides the close calls.
+        close = _is_close(outputs, references)
+        close[short] |= _is_close(outputs[short], inputs)
+        if self.precision != "fp32" and close.any():
+            self._loaded.clear()
+            exact = Metrics(self.protocol, replace(self.runtime, precision="fp32"))
+            sta[close] = exact._sta([triples[index] for index in np.flatnonzero(close).tolist()])
         return sta
 
     def _verdicts(self, rows: Sequence[Row]) -> np.ndarray:
@@ -224,6 +231,12 @@ def _revision(model: str, tokenizer: str | None = None) -> str:
 def _at_least(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Texts that the classifier reads alike tie exactly, though their batches may round differently."""
     return (one["p"] >= other["p"]) | ((one["tokens"] == other["tokens"]) & (one["tokens"] != b""))
+
+
+def _is_close(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Different texts whose odds are within a tenth of each other."""
+    odds = one["p"] * (1 - other["p"]), other["p"] * (1 - one["p"])
+    return (np.maximum(*odds) <= 1.1 * np.minimum(*odds)) & (one["tokens"] != other["tokens"])
 
 
 def _classify(classifier: Any, texts: list[str]) -> list[bytes]:

@@ -67,7 +67,9 @@ class XComet:
         folder, encoder_folder = runtime.checkpoint(name), runtime.checkpoint(encoder, weights=False)
         with loading(name):
             config = AutoConfig.from_pretrained(encoder_folder, trust_remote_code=False)
-            self.network = Network(config, _read_weights(folder)).to(runtime.torch_device, torch.float32).eval()
+            self.network = (
+                Network(config, _read_weights(folder)).to(runtime.torch_device, torch.float32).eval()
+            )
             # The heads stay in fp32: near 1, bf16 has steps of 0.004.
             self.network.encoder.to(runtime.dtype())
             self.network.project_positions()

@@ -59,7 +59,7 @@ class _Work:
             tokenizers=runtime.tokenizers,
             datasets=data.loaded,
             device=runtime.device_used(),
-            precision=runtime.precision_chosen() if runtime.models else None,
+            precision=runtime.precision_used(),
             seconds=time.perf_counter() - started,
         )
 

@@ -20,7 +20,7 @@ class Chunk(Sources):
     outputs: dict[int, str | None]  # by row; None where the row falls back to its input
     reasons: dict[int, str]
     device: str
-    precision: str | None  # None until a model has been used
+    precision: str | None  # None until a model has depended on it
     seconds: float
 
 

@@ -79,6 +79,7 @@ def run(
             entry for entry in record.trained_on(trained) if entry not in provenance.trained_on
         ]
         seen = zip(system.has_seen(inputs.rows), record.seen_by(trained, inputs.rows), strict=True)
+        devices = ", ".join(sorted({chunk.device for chunk in chunks}))
         manifest = Manifest(
             name="",
             submission=text_digest(table),
@@ -93,8 +94,8 @@ def run(
             tokenizers=chunks[-1].tokenizers,
             datasets=chunks[-1].datasets,
             packages=package_versions(),
-            device=", ".join(sorted({chunk.device for chunk in chunks})),
-            precision=chunks[-1].precision or "fp32",
+            device=devices,
+            precision="bf16" if "emulated" in devices else chunks[-1].precision or "fp32",
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(sum(chunk.seconds for chunk in chunks), 2),
             fallbacks=_fallbacks(chunks),

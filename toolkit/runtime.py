@@ -24,6 +24,7 @@ class Runtime:
     # Name to revision, for the manifest and for deciding whether a run may resume.
     models: dict[str, str] = field(default_factory=dict)
     tokenizers: dict[str, str] = field(default_factory=dict)
+    generates: bool = field(default=False, init=False)
     emulates_bf16: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -67,6 +68,7 @@ class Runtime:
         """
         import torch
 
+        self.generates |= generating
         fast = (
             generating
             and self.torch_device.type == "cuda"
@@ -80,6 +82,12 @@ class Runtime:
         if self.precision != "auto":
             return self.precision
         return "fp32" if self.device == "cpu" or self.dtype(generating=True).itemsize == 4 else "bf16"
+
+    def precision_used(self) -> str | None:
+        """None while no model has depended on it, as an encoder does not under `auto`."""
+        return (
+            self.precision_chosen() if self.generates or (self.models and self.precision != "auto") else None
+        )
 
     def device_used(self) -> str:
         """The device that models ran on, without importing torch for a system that has none."""

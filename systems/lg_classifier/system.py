@@ -131,6 +131,10 @@ class LGClassifier(System):
         return None if brings_its_own else self.settings.gate_tokenizer
 
     @property
+    def chunk_size(self) -> int:
+        return 64 if self.runtime.torch_device.type == "cpu" else 1024
+
+    @property
     def passes(self) -> int:
         return self.settings.passes if self.settings.gate or self.tuned_gate else 1
 

@@ -92,6 +92,10 @@ class Tatoxa(System):
         return record.SystemRecord.read(finished).languages if finished.is_file() else [self.settings.target]
 
     @property
+    def chunk_size(self) -> int:
+        return 64 if self.runtime.torch_device.type == "cpu" else 128
+
+    @property
     def ranks(self) -> bool:
         return len(self.adapters) > 1 or self.settings.decoding.kept > 1
 

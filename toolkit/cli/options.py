@@ -54,7 +54,7 @@ precision = click.option(
     type=click.Choice(PRECISIONS),
     default="auto",
     show_default=True,
-    help="auto is fp32, but bf16 for generating on a GPU.",
+    help="auto is fp32, but bf16 for generating on a GPU. int8 is for x86 CPUs.",
 )
 force = click.option("--force", is_flag=True, help="Replace a finished result.")
 

@@ -1,7 +1,6 @@
 """One generative model in memory, with any number of LoRA adapters."""
 
 import hashlib
-import json
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
+from toolkit.checkpoints import adapter_base
 from toolkit.console import note
 from toolkit.errors import unknown
 from toolkit.generation.decoders import CausalDecoder, Seq2SeqDecoder
@@ -22,7 +22,6 @@ from toolkit.models.batching import map_batches, spare_memory
 from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, load_tokenizer, loading
 from toolkit.runtime import Runtime
-from toolkit.training.record import ModelRecord
 
 _GB = 2**30
 
@@ -34,14 +33,8 @@ class Backbone:
         self.runtime = runtime
         folders: dict[str | None, Path] = {key: runtime.checkpoint(path) for key, path in adapters.items()}
         folder, base = runtime.checkpoint(name), name
-        if (folder / "adapter_config.json").is_file() and not (folder / "config.json").is_file():
-            folders[None] = folder
-            with loading(name):
-                record = ModelRecord.find(folder)
-                config = json.loads((folder / "adapter_config.json").read_bytes())
-                base = record.backbone(folder) if record else config.get("base_model_name_or_path")
-                if not base:
-                    raise ValueError("its adapter_config.json names no base model")
+        if beneath := adapter_base(folder):
+            folders[None], base = folder, beneath
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks for it, and never uses it
             self.tokenizer = load_tokenizer(
