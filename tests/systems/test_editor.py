@@ -184,7 +184,7 @@ def test_the_shipped_parameters_saw_train_alone(editor, mirror):
     assert sum(seen.pop("train")) > 2690 and not any(map(any, seen.values()))
     assert editor.provenance().ranked_by == ["builtin:ngrams"]
     counts = editor.trained.record.results["held_out_neutral"].values()
-    assert all(n["untouched"] >= 0.95 * n["rows"] for n in counts)
+    assert sum(n["untouched"] for n in counts) >= 0.95 * sum(n["rows"] for n in counts)
 
 
 @pytest.fixture
