@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ from toolkit.console import warn
 from toolkit.errors import ToolkitError
 from toolkit.files import cache_dir
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS outputs (key BLOB PRIMARY KEY, value BLOB NOT NULL)"
+_SCHEMA = "CREATE TABLE IF NOT EXISTS outputs (key BLOB PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER)"
 
 
 def make_key(model: str, item: object) -> bytes:
@@ -32,32 +33,34 @@ class Store:
             self.database.execute(_SCHEMA)
 
     def known(self, keys: Iterable[bytes]) -> set[bytes]:
-        return {key for key, _ in self._select("1", keys)}
+        return {key for key, _ in self._intact(keys)}
 
     def get(self, keys: Sequence[bytes]) -> list[bytes]:
-        values = dict(self._select("value", keys))
-        return [values[key] for key in keys]
-
-    def _select(self, column: str, keys: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
-        """Many keys a query, since each query locks the file and reads its header again."""
-        distinct = sorted(set(keys))
+        values = dict(self._intact(keys))
         with self._explained():
-            for start in range(0, len(distinct), 500):
-                batch = distinct[start : start + 500]
-                query = f"SELECT key, {column} FROM outputs WHERE key IN ({','.join('?' * len(batch))})"
-                yield from self.database.execute(query, batch).fetchall()
+            return [values[key] for key in keys]
 
     def add(self, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
+        rows = ((key, value, zlib.crc32(key + value)) for key, value in zip(keys, values, strict=True))
         with self._explained(), self.database:
-            self.database.executemany(
-                "INSERT OR IGNORE INTO outputs VALUES (?, ?)", zip(keys, values, strict=True)
-            )
+            self.database.executemany("INSERT OR REPLACE INTO outputs VALUES (?, ?, ?)", rows)
+
+    def _intact(self, keys: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """SQLite does not notice damage inside a value, so one whose checksum is wrong counts as missing."""
+        distinct = sorted(set(keys))
+        with self._explained():
+            for start in range(0, len(distinct), 500):  # each query locks the file and reads its header again
+                batch = distinct[start : start + 500]
+                query = f"SELECT * FROM outputs WHERE key IN ({','.join('?' * len(batch))})"
+                for key, value, checksum in self.database.execute(query, batch).fetchall():
+                    if zlib.crc32(key + value) == checksum:
+                        yield key, value
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, KeyError, TypeError) as error:  # the last two, from a damaged index
             raise ToolkitError(
                 f"The cache {self.path} failed ({error}). Free some disk space, or delete the file: it only saves time."
             ) from error

@@ -80,5 +80,6 @@ class Member:
         if served:
             for index, texts in zip(served, source.candidates([rows[i] for i in served]), strict=True):
                 proposals[index] = [text for text in dict.fromkeys(texts) if not voids(text)]
-        gc.collect()
+        if self.settings.system:
+            gc.collect()
         return proposals

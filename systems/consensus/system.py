@@ -11,6 +11,7 @@ from evaluation.protocols import load_protocol
 from toolkit import Fallback, Provenance, Row, Settings, System, ToolkitError
 from toolkit.console import warn
 from toolkit.files import digest
+from toolkit.preflight import check_downloads
 from toolkit.system import Need
 from toolkit.training import record
 
@@ -97,6 +98,8 @@ class Consensus(System):
         automatic = self.settings.protocol == "auto"
         protocol = load_protocol("pan25" if automatic else self.settings.protocol)
         try:
+            if automatic:
+                check_downloads(protocol_needs(protocol))
             for name in protocol.models:
                 if not name.startswith("builtin:"):
                     self.runtime.checkpoint(name)

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -29,19 +30,30 @@ WORTH_A_GUESS = 0.6  # a stand-in for a harmless word is nonsense, so the word m
 STRICTNESS = (0.15, 0.4, 1.0)
 
 
-def rewrite(texts: Sequence[str], model: Model, judge: Classifier, gate: bool = True) -> list[list[str]]:
-    """Each text's candidates, best first. A text that raises no alarm leads its own list."""
+def rewrite(
+    texts: Sequence[str], model: Model, judge: Classifier, gate: bool = True, alternatives: int = 0
+) -> list[list[str]]:
+    """Each text's candidates, best first. A text that raises no alarm leads its own list.
+
+    Up to `alternatives` more come last, for a pool that has a better judge than this one.
+    """
     sentences = [Sentence(text, model.lang) for text in texts]
     toxicity = model.toxicity(texts, sentences, judge)
-    pools = [_pool(*each, model) for each in zip(texts, sentences, map(_given_toxic, toxicity), strict=True)]
+    pools, others = [], []
+    for text, sentence, scores in zip(texts, sentences, map(_given_toxic, toxicity), strict=True):
+        edits = propose(model, sentence, scores)
+        pools.append(_pool(text, sentence, scores, model, [[], *plans(sentence, scores, edits)]))
+        others.append(
+            _pool(text, sentence, scores, model, islice(detours(sentence, scores, edits), alternatives))
+        )
     logits = judge.logits([Row(text, model.lang) for pool in pools for text in pool])
     ranked, at = [], 0
-    for text, alarm, pool in zip(texts, alarms(sentences, toxicity, judge), pools, strict=True):
+    for text, alarm, pool, more in zip(texts, alarms(sentences, toxicity, judge), pools, others, strict=True):
         own, at = logits[at : at + len(pool)], at + len(pool)
         expected = dict(zip(pool, np.log(_expected_sta(own, model)) - list(pool.values()), strict=True))
         if alarm <= (model.gate if gate else LOWEST_GATE):
             expected[text] = math.inf
-        ranked.append(sorted(pool, key=lambda candidate: -expected[candidate]))
+        ranked.append(list(dict.fromkeys([*sorted(pool, key=lambda candidate: -expected[candidate]), *more])))
     return ranked
 
 
@@ -53,10 +65,12 @@ def _given_toxic(scores: list[float]) -> list[float]:
     return [score / max(some, 0.4) if score > 0.08 else score for score in scores]
 
 
-def _pool(text: str, sentence: Sentence, scores: list[float], model: Model) -> dict[str, float]:
-    """The input and its candidates, each with the cost of its edits and of what it leaves in."""
+def _pool(
+    text: str, sentence: Sentence, scores: list[float], model: Model, plans: Iterable[list[Edit]]
+) -> dict[str, float]:
+    """The text that each plan gives, with the cost of its edits and of what it leaves in."""
     pool: dict[str, float] = {}
-    for plan in [[], *plans(sentence, scores, propose(model, sentence, scores))]:
+    for plan in plans:
         edited = {at for edit in plan for at in range(edit.start, edit.end)}
         left_in = sum(harm(score) ** 2 for at, score in enumerate(scores) if at not in edited)
         output = sentence.apply(plan) if plan else text
@@ -153,6 +167,15 @@ def plans(sentence: Sentence, scores: list[float], edits: list[Edit]) -> Iterato
         yield _cheapest(sentence, scores, edits, strictness, 0)
     for lean in (-0.05, 0.1):
         yield _cheapest(sentence, scores, edits, STRICTNESS[1], lean)
+
+
+def detours(sentence: Sentence, scores: list[float], edits: list[Edit]) -> Iterator[list[Edit]]:
+    """Ever other plans: each does without the dearest edit of the one before."""
+    plan = _cheapest(sentence, scores, edits, STRICTNESS[1], 0)
+    while plan:
+        dearest = max(plan, key=lambda edit: edit.cost)
+        edits = [edit for edit in edits if edit[:3] != dearest[:3]]
+        yield (plan := _cheapest(sentence, scores, edits, STRICTNESS[2], 0))
 
 
 def harm(score: float) -> float:

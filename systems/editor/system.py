@@ -35,17 +35,20 @@ class Editor(System):
     chunk_size = 1024
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
-        return [best for best, *_ in self.candidates(rows)]
+        return [best for best, *_ in self._rewrite(rows, alternatives=0)]
 
     def candidates(self, rows: Sequence[Row]) -> list[list[str]]:
         """Each row's distinct rewrites, the chosen one first. That is the input itself where it is clean."""
+        return self._rewrite(rows, alternatives=3)
+
+    def _rewrite(self, rows: Sequence[Row], alternatives: int) -> list[list[str]]:
         found: dict[Row, list[str]] = {}
         for lang in {row.lang for row in rows}:
             if lang not in LANGUAGES:
                 raise unknown("language", lang, LANGUAGES)
             own = list({row for row in rows if row.lang == lang})
             model = self._model(self.trained.folder / f"{lang}.json")
-            ranked = rewrite([row.text for row in own], model, self.judge, self.settings.gate)
+            ranked = rewrite([row.text for row in own], model, self.judge, self.settings.gate, alternatives)
             found.update(zip(own, ranked, strict=True))
         return [found[row] for row in rows]
 
@@ -69,9 +72,8 @@ class Editor(System):
     @cached_property
     def trained(self) -> record.Trained:
         """The user's own training if there is one, and else the parameters that ship with the package."""
-        return record.trained_model(self, PART, "trained") or record.Trained(
-            SHIPPED / PART, record.ModelRecord.read(SHIPPED / PART / record.MODEL_RECORD)
-        )
+        folder = (self.trained_dir if record.trained_models(self) else SHIPPED) / PART
+        return record.Trained(folder, record.ModelRecord.read(folder / record.MODEL_RECORD))
 
     @cached_property
     def judge(self) -> Classifier:

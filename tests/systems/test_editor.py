@@ -244,6 +244,8 @@ def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit,
     )
     shown = toolkit("detox", "editor", *texts, "--lang", "en").stdout.splitlines()
     assert shown == ["the colleague was late", texts[2], texts[2]]
+    named = toolkit("detox", "editor", *texts, "--lang", "en", "--set", f"trained={folder}")
+    assert named.stdout.splitlines() == shown
     stored = "".join(file.read_text(encoding="utf-8") for file in folder.glob("*/*.json"))
     assert "grubbish" in stored and "heldword" not in stored and "testword" not in stored
     sources = json.loads((folder / "trained.json").read_text())["models"][PART]["data"]

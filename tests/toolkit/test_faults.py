@@ -12,11 +12,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from click.testing import CliRunner
 from safetensors.torch import load_file
 
 import evaluation
 from tests.evaluation.test_scoring import embedded  # noqa: F401
 from tests.tiny import tiny_mt5
+from toolkit.cli import cli
 from toolkit.files import cache_dir
 
 SYSTEM = """
@@ -190,3 +192,16 @@ def test_two_scorings_share_one_cache(toolkit):
     assert sqlite3.connect(next(cache_dir().glob("*.sqlite"))).execute(
         "PRAGMA integrity_check"
     ).fetchone() == ("ok",)
+
+
+def test_a_damaged_cache_never_changes_a_score(toolkit):
+    toolkit(*RUN)
+    expected = toolkit(*SCORE, "out").stdout
+    file = next(cache_dir().glob("*.sqlite"))
+    whole, healed = file.read_bytes(), 0
+    for start in range(100, len(whole), len(whole) // 20):
+        file.write_bytes(whole[:start] + b"\x7f" * 24 + whole[start + 24 :])
+        result = CliRunner().invoke(cli, [*SCORE, "out", "--force"], catch_exceptions=False)
+        assert result.stdout == expected or "delete the file" in result.stderr
+        healed += result.stdout == expected
+    assert healed > 5
