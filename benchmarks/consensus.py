@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from evaluation import formulas
 from evaluation.quick.evidence import read_russian, sta
 from toolkit.combination import combine
 from toolkit.results import SUBMISSION
@@ -21,7 +22,7 @@ from toolkit.tables import Table, format_table, read_table
 def main(evidence: Path, split: str) -> None:
     judged = read_russian(evidence, split)
     rows, outputs, _ = judged.texts
-    j = sta(*judged.p) * (0.4 * judged.cosines[0] + 0.6 * judged.cosines[1]) * judged.fl
+    j = sta(*judged.p) * formulas.sim(*judged.cosines) * judged.fl
     official = dict(zip(zip(rows, outputs, strict=True), j, strict=True))
     inputs = list(dict.fromkeys(rows))
     systems: dict[str, list[str]] = {}

@@ -8,6 +8,7 @@ import click
 import numpy as np
 from scipy.stats import spearmanr
 
+from evaluation import formulas
 from evaluation.metrics import Metrics, Triple
 from evaluation.protocols import load_protocol
 from evaluation.quick import evidence
@@ -40,7 +41,7 @@ def quick_sta(texts: Texts) -> np.ndarray:
 
 def russian_systems(folder: Path) -> None:
     judged = evidence.read_russian(folder, "holdout")
-    sim = np.array([0.4, 0.6]) @ judged.cosines
+    sim = formulas.sim(*judged.cosines)
     official = np.array([sta(*judged.p), judged.fl])
     quick = np.array([quick_sta(judged.texts), estimate(*judged.texts, *judged.cosines)])
     official, quick = (np.vstack([each, each.prod(axis=0) * sim]) for each in (official, quick))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from evaluation import formulas
 from evaluation.needs import protocol_needs
 from evaluation.neutrality import load_neutrality, quick_revision
 from evaluation.protocols import CHRF, FLUENCY_ESTIMATE, NGRAMS, Protocol
@@ -84,7 +85,7 @@ class Metrics:
             to_input, to_reference = np.split(
                 self.cosines(pairs + [(t.reference, t.output) for t in triples]), 2
             )
-            sim = 0.4 * to_input + 0.6 * to_reference
+            sim = formulas.sim(to_input, to_reference)
             sta = self._sta(triples)
 
         spans = [""] * len(triples)
@@ -136,7 +137,7 @@ class Metrics:
         short = np.flatnonzero(~_at_least(outputs, references))
         inputs = self._verdicts([Row(triples[index].input, triples[index].lang) for index in short.tolist()])
         sta = np.ones(len(triples))
-        sta[short] = (outputs["p"][short] + _at_least(outputs[short], inputs)) / 2
+        sta[short] = formulas.sta(outputs["p"][short], _at_least(outputs[short], inputs), False)
         # STA jumps where two probabilities change places, so fp32 decides the close calls.
         close = _is_close(outputs, references)
         close[short] |= _is_close(outputs[short], inputs)

@@ -1,6 +1,6 @@
 """The models behind a protocol or a ranking, for `toolkit.preflight`."""
 
-from evaluation.protocols import PROTOCOLS, Protocol
+from evaluation.protocols import TOKENIZERS, Protocol
 from toolkit.ranking import RankingSettings
 from toolkit.system import Need
 
@@ -14,5 +14,4 @@ def protocol_needs(protocol: Protocol) -> list[Need]:
 
 
 def ranking_needs(ranking: RankingSettings) -> list[Need]:
-    official = (protocol.sta for protocol in PROTOCOLS.values() if protocol.sta.model == ranking.classifier)
-    return [*map(Need, ranking.models), *(Need(sta.tokenizer, weights=False) for sta in official)]
+    return [*map(Need, ranking.models), Need(TOKENIZERS.get(ranking.classifier), weights=False)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evaluation.protocols import NGRAMS, PROTOCOLS
+from evaluation.protocols import NGRAMS, TOKENIZERS
 from toolkit.files import ROOT, files_digest
 from toolkit.runtime import Runtime
 from toolkit.task import Row
@@ -25,6 +25,5 @@ def load_neutrality(name: str, runtime: Runtime) -> Callable[[Sequence[Row]], np
 
     from toolkit.models.encoders import Classifier
 
-    official = {protocol.sta.model: protocol.sta.tokenizer for protocol in PROTOCOLS.values()}
-    classifier = Classifier(name, runtime, official.get(name))
+    classifier = Classifier(name, runtime, TOKENIZERS.get(name))
     return lambda rows: classifier.neutrality([row.text for row in rows])

@@ -81,6 +81,10 @@ PROTOCOLS = {
 }
 
 
+# The official classifiers, of which one is read with another model's tokenizer.
+TOKENIZERS = {protocol.sta.model: protocol.sta.tokenizer for protocol in PROTOCOLS.values()}
+
+
 def load_protocol(name: str | Path) -> Protocol:
     """A preset by name, or a TOML file that `extends` one and replaces some of its models."""
     if str(name) in PROTOCOLS:

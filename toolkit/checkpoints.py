@@ -57,8 +57,10 @@ def locate(name: str, weights: bool) -> Path | Download:
         return folder
     if not _HUB_ID.fullmatch(name):
         raise ToolkitError(f"The model {name!r} is neither a folder nor a Hub id. Check the path.")
-    download = Download(name, partial(_needed, weights=weights), "weights" if weights else "tokenizer")
-    if folder := download.cached():
+    whole = Download(name, partial(_needed, weights=True), "weights")
+    download = whole if weights else Download(name, partial(_needed, weights=False), "tokenizer")
+    # The tokenizer beside the weights comes first: one that was fetched alone may be of another commit.
+    if folder := (not weights and whole.cached()) or download.cached():
         return folder
     try:
         _, sizes = download.listing

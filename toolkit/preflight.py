@@ -64,7 +64,8 @@ def _locate_all(needs: Sequence[Need]) -> Found:
 def _training_bytes(need: Need, training: Training, found: Found) -> int:
     """The most that a fine-tuning has on disk at a time."""
     name = str(need.name)
-    place = found[name, True]
+    if not (place := found.get((name, True))):
+        raise ToolkitError(f"There is no model to train in {name!r}. Name a folder or a Hub id.")
     sizes = (
         place.listing[1]
         if isinstance(place, Download)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import least_squares
 
+from evaluation import formulas
 from evaluation.quick.classifier import p_neutral
 from evaluation.quick.evidence import DELETE, DUPLICATE, HUMAN, Judged, Published, Texts, sta
 from evaluation.quick.fluency import Fluency, signals
@@ -53,7 +54,7 @@ def calibrate(
 
 def anchor_scores(p_input: np.ndarray, p_deleted: np.ndarray, p_reference: np.ndarray) -> np.ndarray:
     """STA of Duplicate, of Delete, and of rewrites that fall just short of the reference half the time."""
-    humanlike = (1 + (p_reference + (p_reference >= p_input)) / 2) / 2
+    humanlike = formulas.sta(p_reference, p_reference >= p_input, 0.5)
     return np.mean(
         [sta(p_input, p_input, p_reference), sta(p_input, p_deleted, p_reference), humanlike], axis=1
     )

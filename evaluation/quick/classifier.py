@@ -68,7 +68,7 @@ class Classifier(NamedTuple):
 
 def neutrality(rows: Sequence[Row]) -> np.ndarray:
     """p(neutral) of each text, whatever else is in the batch. A run of white space counts as one space."""
-    return p_neutral(_shipped().logits(rows))
+    return p_neutral(shipped().logits(rows))
 
 
 def p_neutral(logits: np.ndarray) -> np.ndarray:
@@ -88,5 +88,5 @@ def pool(scores: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 @cache
-def _shipped() -> Classifier:
+def shipped() -> Classifier:
     return Classifier.read(WEIGHTS / "classifier.npz")

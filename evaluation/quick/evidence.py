@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evaluation import formulas
 from toolkit import load_system
 from toolkit.errors import ToolkitError
 from toolkit.splits import load_split
@@ -52,7 +53,7 @@ class Judged(NamedTuple):
 
 
 def sta(p_input: np.ndarray, p_output: np.ndarray, p_reference: np.ndarray) -> np.ndarray:
-    return np.where(p_output >= p_reference, 1, (p_output + (p_output >= p_input)) / 2)
+    return formulas.sta(p_output, p_output >= p_input, p_output >= p_reference)
 
 
 def deleted(split: str) -> Texts:

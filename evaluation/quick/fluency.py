@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import regex
 
+from evaluation import formulas
 from evaluation.quick.features import UNSPACED, WEIGHTS, WORD, fold
 from toolkit.files import Stored
 from toolkit.task import Row
@@ -29,7 +30,7 @@ def estimate(
     cos_reference: np.ndarray,
 ) -> np.ndarray:
     """FL in [0, 1], given the cosines of each output with its input and with its reference."""
-    found = signals(rows, outputs, references, 0.4 * np.asarray(cos_input) + 0.6 * np.asarray(cos_reference))
+    found = signals(rows, outputs, references, formulas.sim(cos_input, cos_reference))
     coefficients = np.reshape([_shipped().coefficients[row.lang] for row in rows], found.shape)
     return (found * coefficients).sum(axis=1).clip(0, 1)
 

@@ -81,5 +81,6 @@ class Member:
             for index, texts in zip(served, source.candidates([rows[i] for i in served]), strict=True):
                 proposals[index] = [text for text in dict.fromkeys(texts) if not voids(text)]
         if self.settings.system:
+            del source
             gc.collect()
         return proposals

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from evaluation import formulas
 from evaluation.metrics import Metrics, Triple
 from evaluation.protocols import FLUENCY_ESTIMATE, LABSE
 from toolkit import Row
@@ -102,7 +103,7 @@ def _contest(
         # The official STA has two steps. Taken as certain, they would reward a lead that is only noise.
         beats_reference = expit((own - belief @ own) / _REFERENCE_NOISE)
         beats_input = np.where([text == row.text for text in texts], 1, expit((own - odds[0]) / _INPUT_NOISE))
-        worth = beats_reference + (1 - beats_reference) * (neutral + beats_input) / 2
+        worth = formulas.sta(neutral, beats_input, beats_reference)
     if metrics.protocol.fluency.model == FLUENCY_ESTIMATE:
         # The estimate charges for a cut only against a reference with new words, which stand-ins often lack.
         doubt = 2 - weights / weights.max()

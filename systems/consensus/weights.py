@@ -28,8 +28,8 @@ class Weights(Stored):
 
 
 def roster(members: Sequence[Member]) -> str:
-    """A hash of their names, which may be local paths and so must not be published."""
-    return digest([member.name for member in members])
+    """A hash of their settings, which may hold local paths and so must not be published."""
+    return digest([member.settings.model_dump(exclude={"if_trained"}) for member in members])
 
 
 def train(

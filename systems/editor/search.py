@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from evaluation import formulas
 from evaluation.quick.classifier import Classifier, p_neutral
 from toolkit.task import Row
 from toolkit.validation import voids
@@ -84,7 +85,7 @@ def _expected_sta(logits: np.ndarray, model: Model) -> np.ndarray:
     """The official STA, averaged over likely references. The first logit is the input's."""
     p = p_neutral(logits)
     wins = np.interp(p, model.references, np.linspace(0, 1, len(model.references)))
-    return (wins + (1 - wins) * (p + (p >= p[0])) / 2).clip(min=1e-9)
+    return formulas.sta(p, p >= p[0], wins).clip(min=1e-9)
 
 
 def spans(sentence: Sentence, scores: list[float]) -> Iterator[tuple[int, int]]:

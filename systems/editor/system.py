@@ -7,8 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from evaluation.protocols import NGRAMS
-from evaluation.quick.classifier import Classifier
-from evaluation.quick.features import WEIGHTS
+from evaluation.quick.classifier import Classifier, shipped
 from toolkit import Provenance, Row, Settings, System
 from toolkit.errors import unknown
 from toolkit.task import LANGUAGES
@@ -77,4 +76,4 @@ class Editor(System):
 
     @cached_property
     def judge(self) -> Classifier:
-        return Classifier.read(WEIGHTS / "classifier.npz")
+        return shipped()

@@ -1,10 +1,13 @@
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from toolkit import LANGUAGES, Settings
+from toolkit.data import PARADETOX
 from toolkit.generation.settings import Decoding
 from toolkit.ranking import RankingSettings
+from toolkit.training.pairs import MONOLINGUAL
 from toolkit.training.settings import Names, Training
 
 
@@ -48,3 +51,9 @@ class TatoxaSettings(Settings):
         if not self.training.lora_rank or not self.translator_training.lora_rank:
             raise ValueError("Tatoxa trains adapters, so a lora_rank must be 1 or more")
         return self
+
+    @property
+    def pair_sources(self) -> Sequence[str]:
+        """The pairs to translate: by default, all public ones of the source language."""
+        public = [name for name, lang in MONOLINGUAL.items() if lang == self.source]
+        return self.pairs or [*public, PARADETOX]

@@ -1,10 +1,9 @@
 """The four stages of training in order, and the checks that would otherwise fail hours in."""
 
-from toolkit import System, ToolkitError, data
+from toolkit import System, ToolkitError
 from toolkit.checkpoints import resolve
 from toolkit.preflight import check_pairs
 from toolkit.system import Need
-from toolkit.training.pairs import MONOLINGUAL
 
 from .corpus import load_corpus
 from .settings import TatoxaSettings
@@ -41,8 +40,7 @@ def training_needs(system: System) -> list[Need]:
         load_corpus(settings)
         needs.append(Need(settings.translator, training=settings.translator_training))
     if settings.stage in ("all", "translate"):
-        public = [*(name for name, own in MONOLINGUAL.items() if own == settings.source), data.PARADETOX]
-        check_pairs(settings.pairs or public, [settings.source], settings.all_of_dev)
+        check_pairs(settings.pair_sources, [settings.source], settings.all_of_dev)
         needs.append(Need(settings.translator))
     if settings.stage in ("all", "filter"):
         needs.append(Need(settings.ranking.embedder))

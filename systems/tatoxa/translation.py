@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from toolkit import System, ToolkitError, data
+from toolkit import System, ToolkitError
 from toolkit.checkpoints import resolve
 from toolkit.console import note, progress, warn
 from toolkit.files import Stored, digest
@@ -16,9 +16,9 @@ from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.text import Codec
 from toolkit.models.encoders import Embedder
 from toolkit.models.loading import load_tokenizer
-from toolkit.task import LANGUAGE_NAMES, Pair, normalise
+from toolkit.task import LANGUAGE_NAMES, normalise
 from toolkit.training.leaks import drop_leaks
-from toolkit.training.pairs import MONOLINGUAL, fitting, hold_back, load_pairs
+from toolkit.training.pairs import fitting, hold_back, load_pairs
 from toolkit.training.record import DataRecord, ModelRecord
 from toolkit.training.trainer import fine_tune
 
@@ -136,13 +136,6 @@ def adapt(system: System) -> None:
         )
 
 
-def source_pairs(system: System, lang: str, limit: int) -> tuple[list[Pair], list[DataRecord]]:
-    settings: TatoxaSettings = system.settings
-    public = [*(name for name, own in MONOLINGUAL.items() if own == lang), data.PARADETOX]
-    names = settings.pairs if settings.pairs and lang == settings.source else public
-    return load_pairs(names, [lang], all_of_dev=settings.all_of_dev, limit=limit, seed=system.runtime.seed)
-
-
 def translate(system: System) -> None:
     settings: TatoxaSettings = system.settings
     runtime, languages = system.runtime, [settings.source, settings.target]
@@ -157,7 +150,13 @@ def translate(system: System) -> None:
             )
     model = record.identity if record else resolve(settings.translator).revision
     how = digest([model, languages, settings.translation_prefix, settings.translation, runtime.precision])
-    pairs, sources = source_pairs(system, settings.source, settings.max_pairs)
+    pairs, sources = load_pairs(
+        settings.pair_sources,
+        [settings.source],
+        all_of_dev=settings.all_of_dev,
+        limit=settings.max_pairs,
+        seed=runtime.seed,
+    )
     identity = digest([how, pairs, sources, runtime.seed])
     if _is_current(system, TRANSLATED, identity):
         return

@@ -142,6 +142,8 @@ def test_weights_are_fitted_on_train_alone(toolkit, mirror):
     for split, seen in (("train", 9), ("holdout", 0)):
         assert sum(system.has_seen(load_split(split).rows)) == seen
     assert load_system("consensus", "small", {"members": [{"system": "delete"}]}).fitted == ({}, [])
+    reweighed = [{"system": "delete", "weight": 5}, {"system": "duplicate"}]
+    assert load_system("consensus", "small", {"members": reweighed}).fitted == ({}, [])
 
 
 def test_it_needs_the_models_of_the_members_that_serve_a_language():

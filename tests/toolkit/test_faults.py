@@ -205,3 +205,9 @@ def test_a_damaged_cache_never_changes_a_score(toolkit):
         assert result.stdout == expected or "delete the file" in result.stderr
         healed += result.stdout == expected
     assert healed > 5
+
+
+def test_a_report_never_replaces_a_table_that_names_no_language(toolkit):
+    Path("references.tsv").write_text(table := "toxic_sentence\tneutral_sentence\nyou fool\tyou\n")
+    toolkit("leaderboard", "--published", "--format", "csv", "--out", "references.tsv", fails=True)
+    assert Path("references.tsv").read_text() == table

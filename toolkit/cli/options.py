@@ -21,7 +21,7 @@ def protect_tables(out: Path | None) -> None:
     """Refuse to write a report over inputs, references or a submission. An earlier report may be replaced."""
     if out and out.is_file():
         try:
-            columns = read_table(out).extras
+            columns = read_table(out, "en").extras  # any language serves for a table that names none
         except ToolkitError:
             return
         if "j" not in columns and out.suffix.lower() != ".txt":  # any text reads as a list of sentences

@@ -43,14 +43,18 @@ class Backbone:
         self.model = load_model(auto_class, base, runtime, choose_dtype(auto_class, base, runtime))
         self.positions: int = getattr(self.model.config.get_text_config(), "max_position_embeddings", 10**9)
 
-        self._adapters: dict[str | None, str] = {}
         self._peft: Any = None
-        speed_up(self.model, runtime, self._exercise, few_rows=True)
-
         # peft's names become attribute names, which ours need not be fit for.
         self._adapters = {key: f"adapter{index}" for index, key in enumerate(folders)}
         for key, path in folders.items():
             self._load_adapter(path, self._adapters[key])
+        # Last, since it copies weights that an adapter may replace. LoRA's own layers stay as they are.
+        layers = torch.nn.ModuleList(
+            layer
+            for place, layer in self.model.named_modules()
+            if type(layer) is torch.nn.Linear and ".lora_" not in place
+        )
+        speed_up(layers, runtime, self._exercise, few_rows=True)
 
     def _exercise(self, texts: Sequence[str]) -> None:
         inputs = [ids for ids in self.tokenizer(list(texts))["input_ids"] if ids]
@@ -62,6 +66,8 @@ class Backbone:
         with loading(folder):
             if self._peft is None:
                 config = PeftConfig.from_pretrained(folder)
+                if config.is_prompt_learning:  # the decoders run the layers, and would pass its tokens by
+                    raise ValueError("it tunes a prompt, and only adapters of layers, such as LoRA, can run")
                 config.base_model_name_or_path = None  # or peft warns that a folder is not its Hub id
                 self._peft = PeftModel(self.model, config, name)
             if self._peft.load_adapter(folder, name, torch_device=str(self.model.device)).missing_keys:

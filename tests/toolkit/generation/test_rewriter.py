@@ -194,6 +194,26 @@ def test_adapters_share_a_backbone_and_equal_their_merged_models(folder, tmp_pat
         shared.rewrite(texts, decoding, adapter="fold.3")
 
 
+@pytest.mark.parametrize("options", [{"init_lora_weights": "pissa"}, {"modules_to_save": ["lm_head"]}])
+def test_an_adapter_may_replace_weights_of_its_base(folder, options):
+    import peft
+
+    base, texts = folder("mt5"), ["you idiot", "good day"]
+    config = peft.LoraConfig(r=16, target_modules="all-linear", **options)
+    peft.get_peft_model(hf.AutoModelForSeq2SeqLM.from_pretrained(base), config).save_pretrained("untrained")
+    found = [Rewriter(model, Runtime("cpu")).rewrite(texts, Decoding()) for model in ("untrained", base)]
+    assert found[0] == found[1]
+
+
+def test_a_tuned_prompt_is_refused(folder):
+    import peft
+
+    config = peft.PromptTuningConfig(task_type="SEQ_2_SEQ_LM", num_virtual_tokens=2)
+    peft.get_peft_model(hf.AutoModelForSeq2SeqLM.from_pretrained(folder("mt5")), config).save_pretrained("a")
+    with pytest.raises(ToolkitError, match="tunes a prompt"):
+        Rewriter("a", Runtime("cpu"))
+
+
 def test_an_adapter_for_another_model_is_refused(folder, tmp_path):
     lora = tiny.tiny_lora(folder("bart"), tmp_path / "lora")
     with pytest.raises(ToolkitError, match="Cannot load"):

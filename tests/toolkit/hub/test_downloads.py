@@ -203,3 +203,9 @@ def test_a_disk_that_fills_during_a_download_is_named(hub, model, monkeypatch):
         patch.setattr("huggingface_hub.file_download.http_get", write)
         resolve(model)
     assert contents(resolve(model).path) == FILES
+
+
+def test_a_tokenizer_is_of_the_same_commit_as_its_weights(hub, model):
+    resolve(model, weights=False)
+    commit = hub.publish(model, FILES | {"tokenizer.json": "{  }"})
+    assert resolve(model).revision == resolve(model, weights=False).revision == commit

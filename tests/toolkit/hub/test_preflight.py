@@ -130,3 +130,8 @@ def test_the_check_needs_no_torch(hub):
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True
     ).stderr
     assert f"Cannot fetch the model {MT0} (the Hub has none" in said
+
+
+def test_training_needs_a_model(mirror, toolkit):
+    options = ("--recipe", "small", "--set", "stage=gate", "--set", "gate_base=")
+    assert "no model to train" in toolkit("train", "lg_classifier", *options, fails=True).stderr
