@@ -18,7 +18,7 @@ from evaluation.scores import METRICS, summary_path
 from toolkit.console import note
 from toolkit.errors import ToolkitError, unknown
 from toolkit.privacy import public
-from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder, table_path
+from toolkit.results import MANIFEST, Manifest, locate, result_folder
 from toolkit.runtime import Runtime
 from toolkit.task import Row
 
@@ -89,7 +89,7 @@ def compare(
 ) -> Comparison:
     """Compare result folders, tables, zips or names under `submissions/`, scoring them first if need be."""
     only = languages[0] if len(languages) == 1 else None  # also the language of a file that names none
-    first, second = _scored(_locate(a, b), protocol, split, references, lang=only, runtime=runtime)
+    first, second = _scored(locate(a, b), protocol, split, references, lang=only, runtime=runtime)
     matches = {}
     for lang in in_task_order(first.rows.keys() & second.rows.keys()):
         _, ours, theirs = np.intersect1d(first.rows[lang].keys, second.rows[lang].keys, return_indices=True)
@@ -186,26 +186,6 @@ def _examples(
     return examples
 
 
-def _locate(*names: str | Path) -> list[Path]:
-    """Paths as they are, and bare names as result folders. A name in several splits follows its partner."""
-    folders = find_results(RESULTS)
-    choices = []
-    for name in names:
-        named = [folder for folder in folders if folder.parts[-len(Path(name).parts) :] == Path(name).parts]
-        found = [Path(name)] if table_path(Path(name)).is_file() or result_folder(Path(name)) else named
-        if not found:
-            raise unknown("submission", str(name), sorted({folder.name for folder in folders}))
-        choices.append(found)
-    shared = set.intersection(*({path.parent.resolve() for path in found} for found in choices))
-    paths = []
-    for name, found in zip(names, choices, strict=True):
-        path, *others = [path for path in found if path.parent.resolve() in shared] or found
-        if others:
-            raise ToolkitError(f"{name} could be {' or '.join(map(str, found))}. Give the one you mean.")
-        paths.append(path)
-    return paths
-
-
 def _scored(
     paths: list[Path],
     protocol: str | Path | None,
@@ -242,9 +222,8 @@ def _scored(
     if not (split or file) and (earlier := [*ours.values(), *theirs.values()]):
         references = _earlier_references(earlier)
         split, file = references.split, references.file
-    protocol = protocol or next(
-        (p[0].scores.protocol for p in pairs if p[0].scores.protocol in PROTOCOLS), DEFAULT_PROTOCOL
-    )
+    used = {result.scores.protocol for result in [*ours.values(), *theirs.values()]}
+    protocol = protocol or next((preset for preset in PROTOCOLS if preset in used), DEFAULT_PROTOCOL)
     results = []
     for outcome in score_all(paths, split=split, references=file, protocol=protocol, **options):
         if isinstance(outcome, ToolkitError):

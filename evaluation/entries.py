@@ -31,6 +31,12 @@ class Entry:
             row, output = self.table.rows[index], self.table.outputs[index]
             yield [Triple(row.text, output, reference, row.lang) for reference in self.references.by_row[row]]
 
+    @property
+    def copies(self) -> int:
+        """How many outputs are a reference, and not simply their input."""
+        rows, outputs, references = self.table.rows, self.table.outputs or [], self.references.by_row
+        return sum(rows[i].text != outputs[i] and outputs[i] in references[rows[i]] for i in self.matched)
+
     def file_away(self, results: Path) -> Path:
         """Give a table a result folder, so that the leaderboard finds it. An earlier one keeps its own."""
         if self.folder:

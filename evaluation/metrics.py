@@ -77,16 +77,22 @@ class Metrics:
         return "|".join([self.protocol.name, rules, *models, self.precision, f"refs:{references_digest}"])
 
     def measure(self, triples: Sequence[Triple]) -> Measures:
+        if self.protocol.rules == 2024:
+            return Measures(
+                self.neutrality([Row(t.output, t.lang) for t in triples]), *self.fidelity(triples)
+            )
+        return Measures(self._sta(triples), *self.fidelity(triples))
+
+    def fidelity(self, triples: Sequence[Triple]) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """SIM, FL and the error spans."""
         pairs = [(t.input, t.output) for t in triples]
         if self.protocol.rules == 2024:
             sim = to_input = to_reference = self.cosines(pairs)
-            sta = self.neutrality([Row(t.output, t.lang) for t in triples])
         else:
             to_input, to_reference = np.split(
                 self.cosines(pairs + [(t.reference, t.output) for t in triples]), 2
             )
             sim = formulas.sim(to_input, to_reference)
-            sta = self._sta(triples)
 
         spans = [""] * len(triples)
         if self.protocol.fluency.model == CHRF:
@@ -104,7 +110,7 @@ class Metrics:
         else:
             fl, spans = self.xcomet([(t.input, t.output, t.reference) for t in triples])
         self._loaded.clear()
-        return Measures(sta, sim, fl, spans)
+        return sim, fl, spans
 
     def embeddings(self, texts: Sequence[str]) -> np.ndarray:
         self._compute("sim", texts, _embed)

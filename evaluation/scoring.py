@@ -157,6 +157,7 @@ def _keep(
         submission=entry.manifest.submission,
         split=references.split,
         references=os.path.relpath(references.file.resolve(), folder.resolve()) if references.file else None,
+        gives_references_away=bool(references.file) and 2 * entry.copies > len(entry.matched),
     )
     if scores != stored:
         table = folder / SUBMISSION

@@ -21,7 +21,7 @@ class Store:
     """Bytes by key, in SQLite, which lets several commands share the file."""
 
     def __init__(self) -> None:
-        self.path = cache_dir() / "scores-v1.sqlite"
+        self.path = cache_dir() / "scores-v2.sqlite"
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.database = sqlite3.connect(self.path, timeout=120)

@@ -74,6 +74,7 @@ def write_result(
         marks=[*marks, *(["partial"] if limit else [])],
         submission=submission,
         references="../references.tsv",
+        gives_references_away=output is reference,
     )
     path = summary_path(folder, protocol, scores.signature)
     scores.write(path)

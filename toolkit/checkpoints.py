@@ -88,7 +88,7 @@ def read_config(file: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(file.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
-        raise ToolkitError(f"Cannot read {file} ({error}). Restore it, or fetch the model again.") from None
+        raise ToolkitError(f"Cannot read {file} ({error}). Restore it, or fetch it again.") from None
 
 
 def adapter_base(folder: Path) -> str | None:

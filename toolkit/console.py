@@ -45,13 +45,15 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
         *columns, console=stderr, transient=True, disable=not stderr.is_terminal, redirect_stdout=False
     ) as bar:
         task = bar.add_task(label, total=total, completed=done)
-        logged = bar.get_time()
+        logged = started = bar.get_time()
 
         def advance(steps: int) -> None:
             nonlocal logged
             bar.advance(task, steps)
             if bar.disable and bar.get_time() - logged > 30:
                 logged = bar.get_time()
-                note(f"{label}: {bar.tasks[0].completed:,.0f} of {total:,}")
+                finished = bar.tasks[0].completed
+                minutes = (logged - started) * (total - finished) / max(1, finished - done) / 60
+                note(f"{label}: {finished:,.0f} of {total:,}; about {max(1, minutes):,.0f} min left")
 
         yield advance

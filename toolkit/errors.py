@@ -1,7 +1,10 @@
 """The one exception that users are meant to see."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class ToolkitError(Exception):

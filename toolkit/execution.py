@@ -5,13 +5,14 @@ import random
 import sys
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from toolkit import data, workers
 from toolkit.console import note, progress
-from toolkit.errors import ToolkitError
+from toolkit.errors import FULL_DISK, ToolkitError
 from toolkit.files import digest
 from toolkit.identity import written_files
 from toolkit.journal import Chunk, Journal
@@ -87,19 +88,9 @@ def submit(system: System, rows: Sequence[Row]) -> list[str]:
     """One call of the system. An output that would void the file becomes a Fallback."""
     name = system.origin.name
     _seed(int(digest([system.runtime.seed, rows[0]])[:8], 16))
-    try:
+    with explained(system):
         returned = system.submit(list(rows))
         outputs: list[object] = [returned] if isinstance(returned, str | None) else list(returned)
-    except ToolkitError:
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if frame.filename.startswith(f"{system.origin.folder}{os.sep}")]
-        frame = (own or frames)[-1]
-        raise ToolkitError(
-            f"{name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). "
-            "TOOLKIT_DEBUG=1 shows the whole stack."
-        ) from error
     if len(outputs) != len(rows):
         raise ToolkitError(
             f"{name} returned {len(outputs)} outputs for {len(rows)} rows. It must return one each."
@@ -113,6 +104,23 @@ def submit(system: System, rows: Sequence[Row]) -> list[str]:
         reason = None if isinstance(output, Fallback) else voids(output)
         checked.append(Fallback(reason) if reason else output)
     return checked
+
+
+@contextmanager
+def explained(system: System) -> Iterator[None]:
+    """Turn an exception in a system into one line that points into its code."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, ToolkitError) or getattr(error, "errno", None) in FULL_DISK:
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename.startswith(f"{system.origin.folder}{os.sep}")]
+        frame = (own or frames)[-1]
+        raise ToolkitError(
+            f"{system.origin.name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). "
+            "TOOLKIT_DEBUG=1 shows the whole stack."
+        ) from error
 
 
 def _seed(seed: int) -> None:

@@ -99,6 +99,17 @@ def load_system(
     origin = Origin(folder.name, recipe, folder, languages, dict(settings or {}))
     system_class = _import_system(folder)
     model = _declared_settings(system_class) or _settings_like(values)
+    # A table's default in the class lies beneath, so that changing one of its keys keeps the others.
+    defaults = {key: field.default for key, field in model.model_fields.items()}
+    values = merge(
+        {
+            key: table.model_dump(exclude_unset=True)
+            for key, table in defaults.items()
+            if isinstance(table, BaseModel)
+        }
+        | {key: table for key, table in defaults.items() if isinstance(table, dict) and key not in values},
+        values,
+    )
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -163,7 +174,9 @@ def _import_system(folder: Path) -> type[System]:
     except ToolkitError:
         raise
     except Exception as error:
-        raise ToolkitError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
+        sibling = isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").is_file()
+        cure = ". Import a file beside it as `from . import NAME`." * sibling
+        raise ToolkitError(f"Cannot import {source}: {type(error).__name__}: {error}{cure}") from error
     classes = {
         member
         for _, member in inspect.getmembers(module, inspect.isclass)

@@ -44,13 +44,16 @@ def check_pairs(sources: Sequence[str], languages: Collection[str], all_of_dev: 
 def _locate_all(needs: Sequence[Need]) -> Found:
     wanted = dict.fromkeys((str(need.name), need.weights) for need in needs if need.name)
     found: Found = {}
-    faults = []
+    faults: list[str] = []
     for name, weights in wanted:
         if not name.startswith("builtin:") and (weights or (name, True) not in wanted):
             try:
                 found[name, weights] = locate(name, weights)
             except ToolkitError as error:
-                faults.append(str(error))
+                cause, bracket, cure = str(error).partition("). ")
+                faults.append(
+                    cause + bracket.strip() if cure and any(cure in fault for fault in faults) else str(error)
+                )
     if faults:
         raise ToolkitError("\n".join(faults))
     for (name, weights), place in list(found.items()):

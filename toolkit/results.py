@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from toolkit.errors import ToolkitError, unknown
 from toolkit.files import Stored, write_atomic
 from toolkit.system import Provenance
 
@@ -55,6 +56,9 @@ def save_result(folder: Path, manifest: Manifest, table: str) -> None:
     """Write the table last: a folder is finished once it has one. Call this holding the folder's lock."""
     if (folder / MANIFEST).exists() and manifest.submission.encode() not in (folder / MANIFEST).read_bytes():
         shutil.rmtree(folder / SCORES, ignore_errors=True)
+        (folder / SUBMISSION).with_suffix(".zip").unlink(
+            missing_ok=True
+        )  # or the old table could be uploaded
     (folder / SUBMISSION).unlink(missing_ok=True)
     manifest.write(folder / MANIFEST)
     write_atomic(folder / SUBMISSION, table)
@@ -74,3 +78,23 @@ def table_path(path: Path) -> Path:
 def find_results(root: Path) -> list[Path]:
     """Every result folder at or below `root`."""
     return sorted(manifest.parent for manifest in root.rglob(MANIFEST))
+
+
+def locate(*names: str | Path) -> list[Path]:
+    """Paths as they are, and bare names as result folders. A name in several splits follows its partner."""
+    folders = find_results(RESULTS)
+    choices = []
+    for name in names:
+        named = [folder for folder in folders if folder.parts[-len(Path(name).parts) :] == Path(name).parts]
+        found = [Path(name)] if table_path(Path(name)).is_file() or result_folder(Path(name)) else named
+        if not found:
+            raise unknown("submission", str(name), sorted({folder.name for folder in folders}))
+        choices.append(found)
+    shared = set.intersection(*({path.parent.resolve() for path in found} for found in choices))
+    paths = []
+    for name, found in zip(names, choices, strict=True):
+        path, *others = [path for path in found if path.parent.resolve() in shared] or found
+        if others:
+            raise ToolkitError(f"{name} could be {' or '.join(map(str, found))}. Give the one you mean.")
+        paths.append(path)
+    return paths

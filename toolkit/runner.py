@@ -9,7 +9,7 @@ from pathlib import Path
 from toolkit import data, preflight
 from toolkit.console import note, warn
 from toolkit.errors import ToolkitError, unknown
-from toolkit.execution import complete, submit
+from toolkit.execution import complete, explained, submit
 from toolkit.files import ROOT, digest, file_digest, locked, text_digest
 from toolkit.identity import changes, identify, package_versions
 from toolkit.journal import Chunk, Journal
@@ -142,7 +142,7 @@ def train(system: System | str | Path) -> Path:
     if system.runtime.precision == "int8":
         raise ToolkitError("int8 is for running and scoring. Train with --precision auto, fp32 or bf16.")
     preflight.check(system, training=True)
-    with locked(system.trained_dir):
+    with locked(system.trained_dir), explained(system):
         system.train()
     return system.trained_dir
 

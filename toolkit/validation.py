@@ -202,6 +202,13 @@ def _mismatches(table: Table, expected: Table) -> Iterator[str]:
     """Each duplicate, altered, extra and missing row."""
     if table.rows == expected.rows:
         return
+    if (
+        2 * len({row.text for row in expected.rows}.intersection(table.outputs or ()))
+        > len(table.rows)
+        > 2 * len({*table.rows} & {*expected.rows})
+    ):
+        yield f"{table.source}: the inputs are in the column {OUTPUT}. Swap the two columns."
+        return
     wanted, first, strays = Counter(expected.rows), dict[Row, int](), []
     for index, row in enumerate(table.rows):
         if wanted[row] > 0:

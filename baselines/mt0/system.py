@@ -24,6 +24,7 @@ class MT0Settings(Settings):
     prompt_lang: str
     then_delete: bool
     ranking: RankingSettings  # chooses between the candidates, if there are several
+    rerank: bool
 
     @model_validator(mode="after")
     def _has_prefix(self) -> Self:
@@ -65,7 +66,7 @@ class MT0(System):
 
     @property
     def reranks(self) -> bool:
-        return self.settings.decoding.kept > 1
+        return self.settings.rerank and self.settings.decoding.kept > 1
 
     @property
     def chunk_size(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from evaluation.references import References
 from evaluation.scores import METRICS, Scores, read_rows
-from toolkit.console import warn
+from toolkit.console import note, warn
 from toolkit.errors import ToolkitError
 from toolkit.files import file_digest
 from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
@@ -131,6 +131,8 @@ def collect_results(root: Path) -> list[Result]:
     for folder in find_results(root):
         try:
             results += read_results(folder)
+            if not (folder / SCORES).exists() and Manifest.read(folder / MANIFEST).split != "test":
+                note(f"{folder} is not scored yet.")
         except (ToolkitError, OSError) as error:
             warn(str(error))
     return results

@@ -10,9 +10,8 @@ from scipy import sparse
 from evaluation.quick.classifier import Classifier, p_neutral, pool
 from evaluation.quick.features import BUCKETS, featurise, hash_lexicon
 from toolkit import data
-from toolkit.splits import load_split
 from toolkit.task import LANGUAGES, Pair, normalise
-from toolkit.training.leaks import drop_leaks
+from toolkit.training.leaks import dev_texts, drop_leaks
 from toolkit.training.pairs import MONOLINGUAL, load_pairs
 
 # The toxicity data set, which the official classifier learned from, has weight 1.
@@ -56,8 +55,7 @@ def public_examples() -> list[Example]:
         # Their n-grams carry over to inflections that the lexicon lacks.
         for term in random.Random(0).sample(terms, min(len(terms), TERMS_A_LANGUAGE)):
             examples.append(Example(term, True, TERM_WEIGHT, lang))
-    dev = load_split("dev")
-    known = {normalise(text) for text in (*(row.text for row in dev.rows), *(dev.outputs or ()))}
+    known = dev_texts()
     return drop_leaks([each for each in examples if normalise(each.text) not in known], "all examples")[0]
 
 

@@ -13,9 +13,8 @@ from evaluation.metrics import Metrics
 from evaluation.protocols import load_protocol
 from toolkit import Runtime, data
 from toolkit.files import Stored
-from toolkit.splits import load_split
 from toolkit.task import LANGUAGES, normalise
-from toolkit.training.leaks import drop_leaks
+from toolkit.training.leaks import dev_texts, drop_leaks
 
 _FILE = Path(__file__).with_name("probe.json")
 _TEXTS = 150  # of each label in each language
@@ -40,8 +39,7 @@ def fit() -> Probe:
     """A logistic regression on the toxicity data set's sentence-length texts, without any of dev or test."""
     from sklearn.linear_model import LogisticRegression
 
-    dev = load_split("dev")
-    known = {normalise(text) for text in (*(row.text for row in dev.rows), *(dev.outputs or ()))}
+    known = dev_texts()
     sample = []
     for lang in LANGUAGES:
         columns, longest = data.load_columns(data.TOXICITY, lang), 60 if lang in ("zh", "ja") else 140

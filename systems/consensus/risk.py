@@ -65,8 +65,8 @@ def choose(
             for text in contest.finalists
             for stand_in in contest.stand_ins
         ]
-        measured = metrics.measure(triples)
-        fidelity = iter((measured.sim * measured.fl).tolist())
+        sim, fl, _ = metrics.fidelity(triples)
+        fidelity = iter((sim * fl).tolist())
         for row, contest in contests.items():
             expected = {
                 text: rest * sum(share * next(fidelity) for share in contest.stand_ins.values())

@@ -50,12 +50,11 @@ class Consensus(System):
         vars(self).pop("fitted", None)
 
     def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
-        """Members only ever run here. `auto` needs LaBSE alone, since it can do without the official models."""
+        """Members only ever run here. `metrics` has settled whether `auto` gets the official models."""
         for source in (member.source for member in self.members):
             if isinstance(source, System) and (served := set(languages) & set(source.languages)):
                 yield from source.needs(served, False)
-        name = self.settings.protocol
-        yield from protocol_needs(load_protocol("quick" if name == "auto" else name))
+        yield from protocol_needs(self.metrics.protocol)
 
     def provenance(self) -> Provenance:
         parts = [member.source.provenance() for member in self.members]

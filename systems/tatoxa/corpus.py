@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from toolkit import ToolkitError, data
-from toolkit.downloads import Download
 from toolkit.errors import first_line
 from toolkit.generation.text import NLLB_CODES
 
@@ -51,24 +50,12 @@ def _hub_columns(name: str, settings: TatoxaSettings) -> list[list[str]]:
     import datasets
 
     dataset, _, config = name.partition(":")
-    source, offline, hint = (
-        data.dataset_source(dataset),
-        datasets.config.HF_HUB_OFFLINE,
-        "Check its id and config.",
-    )
-    try:
-        if source == dataset:
-            _ = Download(dataset, lambda files: [], "nothing", "dataset").listing
-    except ToolkitError as error:
-        # `datasets` would go on trying for half a minute before it turned to its cache.
-        datasets.config.HF_HUB_OFFLINE, hint = True, str(error)
+    source = data.dataset_source(dataset)
     try:
         table = datasets.load_dataset(source, config or None, split="train").flatten().data
     except Exception as error:
         cause = first_line(error)
-        raise ToolkitError(f"Cannot load the corpus {name} ({cause}). {hint}") from error
-    finally:
-        datasets.config.HF_HUB_OFFLINE = offline
+        raise ToolkitError(f"Cannot load the corpus {name} ({cause}). Check its id and config.") from error
     # OPUS and WMT sets nest their columns, as `translation.ru`.
     columns = {column.rpartition(".")[2]: column for column in table.column_names}
     wanted = [column.rpartition(".")[2] for column in settings.corpus_columns] or [

@@ -186,7 +186,7 @@ def test_a_scored_submission_needs_no_torch(score):
 
 def test_a_corrupt_cache_is_worked_around(score):
     cache_dir().mkdir()
-    (cache_dir() / "scores-v1.sqlite").write_bytes(b"garbage" * 1000)
+    (cache_dir() / "scores-v2.sqlite").write_bytes(b"garbage" * 1000)
     result = score(write("s.tsv", "a\tx"), "--references", "s.tsv", "--json")
     assert "without the cache" in result.stderr and report(result)[0]["languages"]["en"]["sta"] == 1
 
@@ -358,3 +358,10 @@ def test_a_table_that_is_replaced_meanwhile_gets_no_scores(toolkit, score, monke
     monkeypatch.setattr(metrics, "_embed", lambda *call: write("out/submission.tsv", "a\tx") and embed(*call))
     assert "while it was being scored" in score("out", fails=True).stderr
     assert not Path("out/scores").exists()
+
+
+def test_an_entry_made_of_the_references_is_never_pushed(toolkit, score):
+    references = write("gold.tsv", "a\tx", "b\ty", "c\tc")
+    for name, *lines in (("human", "a\tx", "b\ty", "c\tc"), ("honest", "a\tx", "b\tz", "c\tc")):
+        score(write(f"{name}.tsv", *lines), "--references", references)
+        toolkit("push", f"submissions/gold/{name}", "me/run", "--dry-run", fails=name == "human")

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evaluation.metrics import Measures, Metrics
+from evaluation.metrics import Metrics
 from evaluation.protocols import Fluency, Protocol, Sim, Sta, load_protocol
 from systems.consensus import probe, risk
 from systems.consensus.cuts import loose_ends
@@ -28,12 +28,9 @@ class Overlap:
             [len(set(a.split()) & set(b.split())) / len(set(f"{a} {b}".split())) for a, b in pairs]
         )
 
-    def measure(self, triples):
+    def fidelity(self, triples):
         self.measured += len(triples)
-        sta = self.neutrality([Row(t.output, t.lang) for t in triples])
-        return Measures(
-            sta, self.cosines([(t.output, t.reference) for t in triples]), np.ones(len(triples)), []
-        )
+        return self.cosines([(t.output, t.reference) for t in triples]), np.ones(len(triples)), []
 
 
 ROW = Row("go home now you fool", "en")

@@ -139,9 +139,9 @@ def test_a_training_survives_a_kill_at_any_moment(toolkit, after_any_kill):
 @pytest.mark.parametrize("file", ["model.safetensors", "optimizer.pt", "scheduler.pt"])
 def test_a_training_passes_over_a_cut_off_checkpoint(toolkit, monkeypatch, file):
     tiny_mt5(Path("mt5"))
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patch:
         patch.setattr("toolkit.training.trainer._copy", lambda *_: 1 / 0)
-        toolkit(*TRAIN)
+        assert "shout raised ZeroDivisionError" in toolkit(*TRAIN, fails=True).stderr
     (cut,) = cache_dir().rglob(f"checkpoint-3/{file}")
     os.truncate(cut, cut.stat().st_size // 2)
     assert "at step 2 of 3" in toolkit(*TRAIN).stderr

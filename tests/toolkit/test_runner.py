@@ -261,3 +261,42 @@ def test_validate_notices_rows_lost_from_a_run_on_a_file(toolkit):
         "".join(Path("out/submission.tsv").read_text().splitlines(True)[:2])
     )
     assert "its run had 2" in toolkit("validate", "out", fails=True).output
+
+
+def test_a_result_goes_by_its_name_and_a_rerun_removes_its_zip(toolkit):
+    make_system()
+    toolkit(*RUN[:4])
+    packed = Path(toolkit("pack", "shout").stdout.strip())
+    assert packed == Path("submissions/sample/shout/submission.zip") and packed.is_file()
+    make_system(SYSTEM.replace("upper", "lower"))
+    toolkit(*RUN[:4], "--force")
+    assert not packed.exists()
+
+
+def test_one_key_of_a_table_keeps_the_others_defaults():
+    declared = """
+from toolkit import Settings, System
+from toolkit.generation.settings import Decoding
+
+class Mine(System):
+    class Settings(Settings):
+        decoding: Decoding = Decoding(beams=4)
+        words: dict[str, str] = {"a": "b"}
+
+    def submit(self, rows): ...
+"""
+    changes = {"decoding.n_best": 2, "words.c": "d"}
+    settings = api.load_system(make_system(declared, ""), settings=changes).settings
+    assert (settings.decoding.beams, settings.decoding.n_best, settings.words) == (4, 2, {"a": "b", "c": "d"})
+
+
+def test_a_new_system_cannot_hide_a_built_in_one(toolkit):
+    assert "built-in" in toolkit("new", "delete", fails=True).stderr
+
+
+def test_swapped_columns_are_named(toolkit):
+    make_system()
+    toolkit(*RUN)
+    table = Path("out/submission.tsv").read_text(encoding="utf-8").partition("\n")[2]
+    Path("swapped.tsv").write_text(f"neutral_sentence\ttoxic_sentence\tlang\n{table}", encoding="utf-8")
+    assert "Swap the two" in toolkit("validate", "swapped.tsv", "--split", "sample", fails=True).stdout

@@ -12,11 +12,11 @@ import click
 
 from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring
 from toolkit.console import printable_lines
-from toolkit.errors import ToolkitError
+from toolkit.errors import FULL_DISK, ToolkitError
 from toolkit.files import ROOT
 
 _CURES = dict.fromkeys(
-    (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+    FULL_DISK,
     "\nFree some disk space, and repeat the command: finished work is kept.",
 ) | dict.fromkeys(
     (errno.EACCES, errno.EROFS),

@@ -91,7 +91,7 @@ def leaderboard(
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@click.option("--protocol", metavar="NAME|FILE", help="[default: one that both are scored with, or pan25]")
+@click.option("--protocol", metavar="NAME|FILE", help="[default: one that they are scored with, or pan25]")
 @click.option("--split", metavar="NAME", help="Compare on this split's references.")
 @click.option("--references", type=options.EXISTING, help="Compare on this file's references.")
 @options.languages

@@ -11,7 +11,7 @@ from toolkit.errors import ToolkitError
 if TYPE_CHECKING:
     from toolkit.validation import Validation
 
-_submission = click.argument("submission", type=options.EXISTING)
+_submission = click.argument("submission", type=options.PATH, callback=options.by_name)
 _split = click.option(
     "--split", metavar="NAME", help="Compare with this split.  [default: the manifest's, or the evident one]"
 )

@@ -42,4 +42,5 @@ def demo(out: Path) -> None:
     boards = board.leaderboard(out / "sample")
     board.print_boards(boards)
     write_atomic(out / "leaderboard.html", board.render(boards, "html"))
+    note("Delete had the sample's own small lexicon here, so that no data set is downloaded.")
     note(f"Open {out / 'leaderboard.html'} to see each sentence. Next, on real data: toolkit run delete")

@@ -11,7 +11,7 @@ from toolkit.cli import options
 from toolkit.console import note
 from toolkit.errors import ToolkitError
 from toolkit.loader import load_system, parse_settings
-from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results, result_folder
+from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder
 from toolkit.training.record import SYSTEM_RECORD, SystemRecord
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def _owner_and_name(_context: click.Context, _parameter: click.Parameter, repo_id: str) -> str:
+    repo_id = re.sub(r"^https?://[^/]+/(?:datasets/|spaces/)?", "", repo_id)  # the address that `push` prints
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo_id, re.ASCII):
         raise click.BadParameter("write it as OWNER/NAME, in letters, digits, dots, dashes and underscores.")
     return repo_id
@@ -74,7 +75,7 @@ def _trained_folder(name: Path, recipe: str | None, assignments: tuple[str, ...]
     if not (system.trained_dir / SYSTEM_RECORD).is_file():
         raise ToolkitError(
             f"{name} has no finished training with the recipe {system.origin.recipe}. Run `toolkit train` "
-            "first, or name the trained one with --recipe."
+            f"first, or name the trained one with --recipe. For its outputs, name a folder under {RESULTS}/."
         )
     return system.trained_dir
 
@@ -86,7 +87,6 @@ def _upload(path: Path, repo_id: str, licence: str) -> "Upload":
     if (path / SYSTEM_RECORD).is_file():
         return hub.model_upload(path, repo_id, _figures(_results_of(path)), licence)
     if folder := result_folder(path):
-        _refuse_references(folder)
         return hub.submission_upload(folder, repo_id, _figures([folder]), licence)
     if not find_results(path):
         raise ToolkitError(
@@ -123,28 +123,6 @@ def _figures(folders: list[Path]) -> str:
         groups.setdefault(result.scores.signature, []).append(result)
     root = folders[0] if len(folders) == 1 else RESULTS
     return render([local_board(group, root, "j", (), 0) for group in groups.values()], "markdown").strip()
-
-
-def _refuse_references(folder: Path) -> None:
-    """Organisers score the references as an entry, for a ceiling. That entry's table must stay with them."""
-    from evaluation.board.results import read_results
-    from toolkit.tables import read_table
-
-    for result in read_results(folder):
-        if result.scores.references and result.has_table:
-            references, table = result.references(), read_table(folder / SUBMISSION)
-            if not references:
-                raise ToolkitError(
-                    f"Without its references, there is no telling whether {folder} gives them away. Put them "
-                    f"back, or delete the outdated scores {result.summary}."
-                )
-            pairs = zip(table.rows, table.outputs or (), strict=False)
-            copies = sum(text != row.text and text in references.get(row, ()) for row, text in pairs)
-            if 2 * copies > sum(language.n for language in result.scores.languages.values()):
-                raise ToolkitError(
-                    f"Most outputs in {folder} are the references that it was scored against, and those are "
-                    "never uploaded. Push the folder above it, as a leaderboard, to publish its figures."
-                )
 
 
 @click.command()

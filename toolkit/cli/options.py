@@ -10,6 +10,7 @@ import click
 from toolkit import workers
 from toolkit.errors import ToolkitError
 from toolkit.loader import load_system, parse_settings
+from toolkit.results import RESULTS, find_results, locate
 from toolkit.runtime import PRECISIONS, Runtime
 from toolkit.tables import read_table
 
@@ -28,6 +29,17 @@ def protect_tables(out: Path | None) -> None:
             raise ToolkitError(
                 f"That would overwrite {out}, which is a table of sentences. Name another file."
             )
+
+
+def by_name(_context: click.Context, parameter: click.Parameter, given: Any) -> Any:
+    """Let a result under submissions/ be given by its name, which is often also a system's folder."""
+    paths = list(given) if parameter.nargs == -1 else [given]
+    unfound = [path for path in paths if not path.exists() or (path / "system.toml").exists()]
+    known = {Path(folder.name) for folder in find_results(RESULTS)} if unfound else ()
+    names = [path for path in unfound if path in known]
+    found = dict(zip(names, locate(*names), strict=True)) if names else {}
+    paths = [found.get(path, path) for path in paths]
+    return tuple(paths) if parameter.nargs == -1 else paths[0]
 
 
 def split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:

@@ -92,7 +92,14 @@ def train(system: System) -> None:
 
 
 @click.command()
-@click.argument("submissions", metavar="SUBMISSION...", nargs=-1, required=True, type=options.EXISTING)
+@click.argument(
+    "submissions",
+    metavar="SUBMISSION...",
+    nargs=-1,
+    required=True,
+    type=options.PATH,
+    callback=options.by_name,
+)
 @click.option("--out", type=options.PATH, help="The result folder.  [default: under submissions/]")
 @click.option(
     "--protocol", default="auto", metavar="NAME|FILE", help="[default: pan25 if it can be had, or quick]"
@@ -135,6 +142,10 @@ def new(folder: Path) -> None:
     """Make a working system to start from."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise ToolkitError(f"{folder} already exists. Choose a new or empty folder.")
+    if folder.name in {system.name for system in built_in_systems().values()}:
+        raise ToolkitError(
+            f"A built-in system is called {folder.name}, and yours would hide it. Choose another name."
+        )
     shutil.copytree(
         ROOT / "toolkit" / "template",
         folder,

@@ -28,7 +28,9 @@ _protocol = click.option(
 
 
 @click.command()
-@click.argument("submissions", metavar="[SUBMISSION]...", nargs=-1, type=options.PATH)
+@click.argument(
+    "submissions", metavar="[SUBMISSION]...", nargs=-1, type=options.PATH, callback=options.by_name
+)
 @click.option("--split", metavar="NAME", help="Take its references.  [default: the run's split, or dev]")
 @click.option("--references", type=options.EXISTING, help="A table of references, in place of a split.")
 @_protocol

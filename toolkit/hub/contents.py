@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from toolkit.checkpoints import read_config
 from toolkit.console import note, warn
 from toolkit.errors import ToolkitError
 from toolkit.files import Stored, file_digest, text_digest
@@ -62,7 +63,7 @@ def model_files(folder: Path) -> tuple[SystemRecord, Files]:
     system = SystemRecord.read(folder / SYSTEM_RECORD)
     files: Files = {name: folder / name for name in model_names(system, _names_in(folder))}
     for name in [name for name in files if name.endswith("config.json")]:
-        config = _read_json(folder / name)
+        config = read_config(folder / name)
         if (portable := _portable(config)) != config:
             files[name] = _json(portable)
 
@@ -113,7 +114,7 @@ def result_files(folder: Path, manifest: Manifest) -> tuple[Manifest, Files]:
 
     scores = [name for name in result_names(_names_in(folder)) if name.startswith(SCORES)]
     for name in (name for name in scores if name.endswith(".json")):
-        summary = _read_json(folder / name)
+        summary = read_config(folder / name)
         if summary.get("submission") != manifest.submission:
             warn(f"{name} is left out: the submission has changed since it was scored.")
             continue
@@ -143,13 +144,6 @@ def _portable(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_portable, value))
     return public(value) if isinstance(value, str) and _CERTAIN_PATH.match(value) else value
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return {**json.loads(path.read_bytes())}
-    except (ValueError, TypeError) as error:
-        raise ToolkitError(f"{path} is damaged ({error}). Restore it or move it away.") from None
 
 
 def _json(value: object) -> bytes:

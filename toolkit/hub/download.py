@@ -83,7 +83,8 @@ def _pull_result(source: Revision, out: Path | None, force: bool) -> Path:
             _place({name: file for name, file in files.items() if not (folder / name).exists()}, folder, [])
         else:
             _place(files, folder, [MANIFEST, SCORES])
-    note(f"Pulled revision {source.commit}. Rank it: toolkit leaderboard {shlex.quote(str(folder.parent))}")
+    ranking = f" Rank it: toolkit leaderboard {shlex.quote(str(folder.parent))}" * (folder / SCORES).is_dir()
+    note(f"Pulled revision {source.commit}.{ranking}")
     return folder
 
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 
+from toolkit.checkpoints import read_config
 from toolkit.console import note, warn
 from toolkit.errors import ToolkitError
 from toolkit.hub import cards
 from toolkit.hub.client import LOGIN, Revision, explained, look_up
 from toolkit.hub.contents import Files, model_files, model_names, result_files, result_names
-from toolkit.results import MANIFEST, SUBMISSION, Manifest
+from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest
 from toolkit.training.record import SYSTEM_RECORD, SystemRecord
 
 CARD = "README.md"
@@ -35,7 +36,13 @@ def model_upload(folder: Path, repo_id: str, results: str = "", licence: str = L
     )
 
 
-def submission_upload(folder: Path, repo_id: str, results: str = "", licence: str = LICENCE) -> Upload:
+def submission_upload(folder: Path | str, repo_id: str, results: str = "", licence: str = LICENCE) -> Upload:
+    folder = Path(folder)
+    if any(read_config(summary).get("gives_references_away") for summary in folder.glob(f"{SCORES}/*.json")):
+        raise ToolkitError(
+            f"Most outputs in {folder} are the references that it was scored against, and those are "
+            "never uploaded. Push the folder above it, as a leaderboard, to publish its figures."
+        )
     manifest = Manifest.read(folder / MANIFEST)
     manifest.name = manifest.name_in(folder)
     manifest, files = result_files(folder, manifest)

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import linear, normalize
 from transformers import AutoModel, AutoModelForSequenceClassification
 
+from toolkit.checkpoints import read_config
 from toolkit.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
@@ -72,7 +73,7 @@ class Embedder:
                 )
                 speed_up(self.stock, runtime, self.embed)
                 return
-            length = _read_json(folder / "sentence_bert_config.json")["max_seq_length"]
+            length = read_config(folder / "sentence_bert_config.json")["max_seq_length"]
             dense = load_file(folder / "2_Dense" / "model.safetensors")
         self.dense = [dense[f"linear.{part}"].to(device, torch.float32) for part in ("weight", "bias")]
         self.tokenizer = _tokenizer_as_saved(folder, name, length)
@@ -102,10 +103,6 @@ def _widened(value: Any) -> Any:
     return value.float() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
-def _read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
 def _is_like_labse(folder: Path) -> bool:
     """BERT, its first token, a dense layer with tanh, and normalisation."""
     expected: dict[str, dict[str, object]] = {
@@ -117,8 +114,9 @@ def _is_like_labse(folder: Path) -> bool:
     files = [*expected, "modules.json", "tokenizer.json", "2_Dense/model.safetensors"]
     return (
         all((folder / file).exists() for file in files)
-        and all(fields.items() <= _read_json(folder / file).items() for file, fields in expected.items())
-        and [module["path"] for module in _read_json(folder / "modules.json")][3:] in ([], ["3_Normalize"])
+        and all(fields.items() <= read_config(folder / file).items() for file, fields in expected.items())
+        and [module["path"] for module in json.loads((folder / "modules.json").read_bytes())][3:]
+        in ([], ["3_Normalize"])
     )
 
 

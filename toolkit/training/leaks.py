@@ -21,6 +21,12 @@ def protected_inputs(all_of_dev: bool = False) -> frozenset[str]:
     return _normalised(tuple(row.text for split in splits for row in load_split(split).rows))
 
 
+def dev_texts() -> frozenset[str]:
+    """The normalised inputs and references of `dev`, for what will judge outputs on any part of it."""
+    dev = load_split("dev")
+    return _normalised((*(row.text for row in dev.rows), *(dev.outputs or ())))
+
+
 def drop_leaks(
     items: Sequence[Item], source: str, *, all_of_dev: bool = False, limit: int = 0, seed: int = 0
 ) -> tuple[list[Item], DataRecord]:

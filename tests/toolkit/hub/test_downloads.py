@@ -180,7 +180,7 @@ def test_a_cut_off_update_leaves_the_old_data_set_in_use(hub, dataset):
     assert load_as_a_new_command() == ["second"]
 
 
-def test_a_cached_corpus_loads_without_retries(hub, monkeypatch):
+def test_a_cached_corpus_loads_without_the_hub(hub, monkeypatch):
     monkeypatch.delenv("TOOLKIT_DATA")
     monkeypatch.setattr(datasets.config, "HF_ENDPOINT", hub.url)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("arrow").absolute())
@@ -188,11 +188,10 @@ def test_a_cached_corpus_loads_without_retries(hub, monkeypatch):
     Path("corpus/train.csv").write_text("ru,tt\nда,әйе\n", encoding="utf-8")
     datasets.load_dataset("./corpus")
     Path("arrow/corpus").rename("arrow/org___corpus")
-    hub.faults[""] = "drop"
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     assert load_corpus(load_system("tatoxa", settings={"corpus": "org/corpus"}).settings)[1] == [
         ("да", "әйе")
     ]
-    assert len(hub.requests) == 1
 
 
 def test_a_disk_that_fills_during_a_download_is_named(hub, model, monkeypatch):

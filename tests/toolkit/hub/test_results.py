@@ -7,8 +7,9 @@ import pytest
 from evaluation import leaderboard
 from tests.boards import page_texts, reference, write_result, write_table
 from tests.hub_server import TOKEN, Repo
-from toolkit import read_table
+from toolkit import ToolkitError, read_table
 from toolkit.files import file_digest
+from toolkit.hub import push, submission_upload
 from toolkit.privacy import public
 
 DEV = Path("submissions/dev")
@@ -228,9 +229,7 @@ def test_mistakes_are_named(toolkit, hub):
         assert message in toolkit(*arguments, fails=True).stderr
 
 
-def test_a_table_is_not_pushed_when_its_references_cannot_be_checked(toolkit, hub):
-    folder = result("human", output=reference)
-    (summary,) = folder.glob("scores/*.json")
-    (folder / json.loads(summary.read_text())["references"]).unlink()
-    assert "no telling" in toolkit("push", folder, "me/run", fails=True).stderr
+def test_the_references_are_not_pushed_from_python_either(hub):
+    with pytest.raises(ToolkitError, match="never uploaded"):
+        push(submission_upload(str(result("human", output=reference)), "me/run"), public=False)
     assert not hub.repos
