@@ -108,7 +108,9 @@ def main(
         )
     peers = {"CTranslate2": (with_ctranslate2, translator, repeats)}
     if not skip_transformers:
-        stock = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32).to(runtime.torch_device)
+        stock = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32, use_kernels=False).to(
+            runtime.torch_device
+        )
         peers["transformers"] = (with_transformers, stock, 1)
 
     for job in jobs:

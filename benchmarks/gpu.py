@@ -120,7 +120,9 @@ def stock_system(name: str, system: Any) -> Work:
     settings, device = system.settings, system.runtime.torch_device
     tokenizer = hf.AutoTokenizer.from_pretrained(settings.model)
     dtype = system.runtime.dtype(generating=True)
-    model = hf.AutoModelForSeq2SeqLM.from_pretrained(settings.model, dtype=dtype).to(device)
+    model = hf.AutoModelForSeq2SeqLM.from_pretrained(settings.model, dtype=dtype, use_kernels=False).to(
+        device
+    )
     prompt = settings.prefixes["en"] if name == "mt0" else settings.prompt
 
     def rewrite(texts: list[str]) -> list[str]:

@@ -25,7 +25,9 @@ class Direct:
         first = system.trained_dir / "adapter1"
         base = runtime.checkpoint(system.adapters["adapter1"].backbone(first))
         self.tokenizer = AutoTokenizer.from_pretrained(base)
-        backbone = AutoModelForSeq2SeqLM.from_pretrained(base, dtype=runtime.dtype(generating=True))
+        backbone = AutoModelForSeq2SeqLM.from_pretrained(
+            base, dtype=runtime.dtype(generating=True), use_kernels=False
+        )
         self.model = PeftModel.from_pretrained(backbone, first, "adapter1")
         for name in list(system.adapters)[1:]:
             self.model.load_adapter(system.trained_dir / name, name)

@@ -1,5 +1,6 @@
 """The fastest kernel that a CPU has for a model's linear layers."""
 
+import os
 import platform
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,6 +25,9 @@ def speed_up(
     With the `few_rows` of a decoding step, fp32 weights in oneDNN's layout are up to 3x as fast.
     That layout is a second copy, so large models go without it.
     """
+    # oneDNN keeps a kernel for each of the last 1,024 shapes, about 1 GB, though batches seldom repeat one.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
     if runtime.precision == "int8":
         return quantise(module, exercise)
     on_x86 = runtime.torch_device.type == "cpu" and platform.machine() in X86
