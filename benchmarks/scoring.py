@@ -7,8 +7,8 @@ PEER_PYTHON=.tox/reference/bin/python python -m benchmarks.scoring FOLDER
 import json
 import os
 import random
+import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,31 +19,28 @@ from transformers import AutoTokenizer
 
 import toolkit
 from benchmarks import random_scorers
+from benchmarks.probe import time_command
 from evaluation.metrics import Metrics, Triple
 from evaluation.protocols import load_protocol
 from toolkit.splits import load_split
 from toolkit.tables import Table, format_table
 
 
-def timed(command: list[str], cache: Path) -> tuple[float, float]:
-    """A command's seconds, and its peak memory in GB."""
+def time_official(command: list[str]) -> str:
+    """It runs in another environment. `ru_maxrss` starts from this process's peak, which is far lower."""
     started = time.perf_counter()
-    process = subprocess.Popen(
-        command, env=os.environ | {"TOOLKIT_CACHE": str(cache)}, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"{' '.join(command)} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return f"{time.perf_counter() - started:.0f} s, {peak / 1024:,.0f} MB"
 
 
 def ceiling_seconds(models: Path, triples: list[Triple]) -> float:
     """The encoders' matrix products for each distinct text, unpadded, at this machine's best measured rate."""
     left, right = torch.randn(2048, 1024), torch.randn(4096, 1024)
     fastest = float("inf")
-    for _ in range(20):
+    for operand in [left, left.to_mkldnn()] * 20:  # MKL, and oneDNN
         started = time.perf_counter()
-        torch.nn.functional.linear(left, right)
+        torch.nn.functional.linear(operand, right)
         fastest = min(fastest, time.perf_counter() - started)
     rate = 2 * left.numel() * len(right) / fastest
 
@@ -96,21 +93,18 @@ def main(models: Path, rows: int, seed: int, peer: bool) -> None:
         ceiling = ceiling_seconds(models, triples)
         click.echo(f"{'ceiling':28}{ceiling:7.1f} s")
 
-        score = [sys.executable, "-m", "toolkit", "score", "--device", "cpu", "--protocol", str(protocol)]
+        score = ["score", "--device", "cpu", "--protocol", str(protocol)]
         score += ["--references", str(work / "references.tsv"), "--out", str(work / "results")]
         jobs = {
             "cold": [*score, str(work / "first.tsv")],
             "second submission": [*score, str(work / "second.tsv")],
             "already scored": [*score, str(work / "first.tsv")],
         }
-        if peer:
-            jobs["official"] = random_scorers.official(
-                "score", models, work / "rows.json", work / "official.json"
-            )
         for name, command in jobs.items():
-            seconds, memory = timed(command, work / "cache")
-            click.echo(f"{name:28}{seconds:7.1f} s{memory:6.1f} GB")
+            click.echo(f"{name:28}{time_command(command, cpu=False)}")
         if peer:
+            command = random_scorers.official("score", models, work / "rows.json", work / "official.json")
+            click.echo(f"{'official':28}{time_official(command)}")
             parts = json.loads((work / "official.json").read_text())["seconds"]
             click.echo("official, loading aside: " + ", ".join(f"{k} {v:.0f} s" for k, v in parts.items()))
 
