@@ -6,7 +6,13 @@ import sys
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
+from importlib.machinery import (
+    EXTENSION_SUFFIXES,
+    ExtensionFileLoader,
+    FileFinder,
+    ModuleSpec,
+    SourceFileLoader,
+)
 from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
@@ -160,6 +166,13 @@ def _settings_like(values: Mapping[str, Any]) -> type[Settings]:
     return create_model("Settings", __base__=Settings, **fields)
 
 
+class _FromSource(SourceFileLoader):
+    """Python would run its old bytecode after an edit that keeps a file's size and its second."""
+
+    def get_code(self, fullname: str) -> Any:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
 def _import_system(folder: Path) -> type[System]:
     """Import the folder as a package of its own, so that `from . import helper` works and names cannot clash."""
     source = folder / "system.py"
@@ -168,6 +181,9 @@ def _import_system(folder: Path) -> type[System]:
     package = f"_system_{digest([folder, files_digest(folder, folder.glob('*.py'))])}"
     spec = ModuleSpec(package, None, is_package=True)
     spec.submodule_search_locations = [str(folder)]
+    if not folder.is_relative_to(ROOT):
+        loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"])
+        sys.path_importer_cache[str(folder)] = FileFinder(str(folder), *loaders)
     sys.modules.setdefault(package, module_from_spec(spec))
     try:
         module = importlib.import_module(f"{package}.system")

@@ -300,3 +300,11 @@ def test_swapped_columns_are_named(toolkit):
     table = Path("out/submission.tsv").read_text(encoding="utf-8").partition("\n")[2]
     Path("swapped.tsv").write_text(f"neutral_sentence\ttoxic_sentence\tlang\n{table}", encoding="utf-8")
     assert "Swap the two" in toolkit("validate", "swapped.tsv", "--split", "sample", fails=True).stdout
+
+
+def test_an_edit_of_the_same_size_and_time_is_run(monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    for case, expected in (("upper", "HI"), ("lower", "hi")):
+        folder = returning(f"[row.text.{case}() for row in rows]")
+        os.utime(folder / "system.py", (0, 0))
+        assert api.detox(folder, ["Hi"], "en") == [expected]
