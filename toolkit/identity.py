@@ -86,7 +86,7 @@ def _size(file: Path) -> int:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """The files that a system may read: no hidden files, README, logs, pages, environments or results."""
+    """The files that a system may read: no hidden files, README, logs, environments or results."""
     for parent, folders, files in os.walk(folder):
         if parent != str(folder) and any(name in (MANIFEST, "pyvenv.cfg", ".lock") for name in files):
             folders.clear()
@@ -95,7 +95,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             name for name in folders if name[0] != "." and name not in ("__pycache__", RESULTS.name)
         ]
         paths = (Path(parent, name) for name in files if name[0] != "." and name != "README.md")
-        yield from (path for path in paths if path.suffix not in (".log", ".out", ".html") and path.is_file())
+        yield from (path for path in paths if path.suffix not in (".log", ".out") and path.is_file())
 
 
 def _named_files(key: str, value: object) -> Iterator[tuple[str, Path]]:

@@ -16,6 +16,7 @@ from toolkit.runtime import Runtime
 
 
 class Chunk(Sources):
+    format: int = 1
     identity: dict[str, str] = {}
     outputs: dict[int, str | None]  # by row; None where the row falls back to its input
     reasons: dict[int, str]

@@ -181,9 +181,8 @@ def _import_system(folder: Path) -> type[System]:
     package = f"_system_{digest([folder, files_digest(folder, folder.glob('*.py'))])}"
     spec = ModuleSpec(package, None, is_package=True)
     spec.submodule_search_locations = [str(folder)]
-    if not folder.is_relative_to(ROOT):
-        loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"])
-        sys.path_importer_cache[str(folder)] = FileFinder(str(folder), *loaders)
+    loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"])
+    sys.path_importer_cache[str(folder)] = FileFinder(str(folder), *loaders)
     sys.modules.setdefault(package, module_from_spec(spec))
     try:
         module = importlib.import_module(f"{package}.system")
