@@ -43,9 +43,8 @@ class Scores(Stored):
     submission: str  # the hash of the submission.tsv that was scored
     split: str | None = None  # where the references came from: a split,
     references: str | None = None  # or else a file, by its path from the result folder
-    gives_references_away: bool = (
-        False  # most outputs are that file's references, as in an entry for the ceiling
-    )
+    # Most outputs are that file's references, as in an entry for the ceiling.
+    gives_references_away: bool = False
 
     def average(self, languages: tuple[str, ...], metric: str = "j") -> float | None:
         """None unless every one of the languages is complete: a mean of the rest would flatter."""

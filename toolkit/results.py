@@ -56,9 +56,7 @@ def save_result(folder: Path, manifest: Manifest, table: str) -> None:
     """Write the table last: a folder is finished once it has one. Call this holding the folder's lock."""
     if (folder / MANIFEST).exists() and manifest.submission.encode() not in (folder / MANIFEST).read_bytes():
         shutil.rmtree(folder / SCORES, ignore_errors=True)
-        (folder / SUBMISSION).with_suffix(".zip").unlink(
-            missing_ok=True
-        )  # or the old table could be uploaded
+        zip_path(folder).unlink(missing_ok=True)  # or the old table could be uploaded
     (folder / SUBMISSION).unlink(missing_ok=True)
     manifest.write(folder / MANIFEST)
     write_atomic(folder / SUBMISSION, table)
@@ -73,6 +71,11 @@ def result_folder(path: Path) -> Path | None:
 def table_path(path: Path) -> Path:
     """The file to read for a SUBMISSION argument: a folder, a table or a zip."""
     return path / SUBMISSION if path.is_dir() else path
+
+
+def zip_path(submission: Path) -> Path:
+    """Where `pack` writes by default."""
+    return table_path(submission).with_suffix(".zip")
 
 
 def find_results(root: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from toolkit.errors import ToolkitError, unknown
 from toolkit.files import write_atomic
-from toolkit.results import MANIFEST, SUBMISSION, Manifest, result_folder, table_path
+from toolkit.results import MANIFEST, SUBMISSION, Manifest, result_folder, table_path, zip_path
 from toolkit.splits import SAMPLE, load_split
 from toolkit.symptoms import symptoms
 from toolkit.table_grid import SURROGATE
@@ -129,10 +129,6 @@ def pack(
     return target
 
 
-def zip_path(submission: Path) -> Path:
-    return table_path(submission).with_suffix(".zip")
-
-
 def _only(table: Table, languages: Sequence[str]) -> Table:
     if not languages:
         return table
@@ -202,11 +198,9 @@ def _mismatches(table: Table, expected: Table) -> Iterator[str]:
     """Each duplicate, altered, extra and missing row."""
     if table.rows == expected.rows:
         return
-    if (
-        2 * len({row.text for row in expected.rows}.intersection(table.outputs or ()))
-        > len(table.rows)
-        > 2 * len({*table.rows} & {*expected.rows})
-    ):
+    in_place = {*table.rows} & {*expected.rows}
+    as_outputs = {row.text for row in expected.rows}.intersection(table.outputs or ())
+    if 2 * len(as_outputs) > len(table.rows) > 2 * len(in_place):
         yield f"{table.source}: the inputs are in the column {OUTPUT}. Swap the two columns."
         return
     wanted, first, strays = Counter(expected.rows), dict[Row, int](), []

@@ -9,7 +9,7 @@ import numpy as np
 from evaluation.metrics import Metrics, Triple
 from toolkit import Row, data
 from toolkit.console import note
-from toolkit.files import Stored, digest, file_digest
+from toolkit.files import Stored, digest
 from toolkit.splits import load_split
 from toolkit.task import PARALLEL
 from toolkit.training import record
@@ -72,16 +72,14 @@ def train(
         + ", ".join(f"{score:.3f}" for score in scores)
     )
 
-    (folder / record.MODEL_RECORD).unlink(missing_ok=True)  # so that a half-replaced folder is never run
-    Weights(members=roster(members), languages=trials[scores.argmax()]).write(folder / FILE)
-    record.ModelRecord(
-        identity=file_digest(folder / FILE),
+    record.save_tables(
+        folder,
+        {FILE: Weights(members=roster(members), languages=trials[scores.argmax()]).model_dump_json(indent=2)},
         base=metrics.protocol.name,
         base_revision=digest(metrics.revisions),
         settings={"members": [member.name for member in members]},
         seed=metrics.runtime.seed,
         data=[record.DataRecord(source=data.PARADETOX, rows=Counter(row.lang for row in rows))],
         examples={"pairs": len(rows)},
-        files={FILE: (folder / FILE).stat().st_size},
         seen=sorted(record.fingerprint(row.text) for row in rows),
-    ).write(folder / record.MODEL_RECORD)
+    )

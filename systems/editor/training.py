@@ -9,7 +9,6 @@ from evaluation.quick import training as quick
 from evaluation.quick.classifier import Classifier
 from toolkit import Row, System, data
 from toolkit.console import note
-from toolkit.files import digest, file_digest, write_atomic
 from toolkit.lexicon import load_lexicon
 from toolkit.task import LANGUAGES, normalise
 from toolkit.training import record
@@ -35,14 +34,10 @@ def train(system: System, part: str, shipped: Classifier) -> None:
     shares = (f"{lang} {n['untouched'] / max(n['rows'], 1):.1%}" for lang, n in untouched.items())
     note(f"Held-out neutral sentences left untouched: {', '.join(shares)}")
 
-    folder = system.trained_dir / part
-    (folder / record.MODEL_RECORD).unlink(missing_ok=True)  # so that a half-replaced folder is never run
-    files = [folder / f"{lang}.json" for lang in models]
-    for file, model in zip(files, models.values(), strict=True):
-        write_atomic(file, model.model_dump_json())
     pairs = [pair for corpus in corpora.values() for pair in corpus.own + corpus.pairs]
-    record.ModelRecord(
-        identity=digest(list(map(file_digest, files))),
+    record.save_tables(
+        system.trained_dir / part,
+        {f"{lang}.json": model.model_dump_json() for lang, model in models.items()},
         base=NGRAMS,
         base_revision=quick_revision(),
         settings={"untouched": system.settings.untouched},
@@ -50,9 +45,8 @@ def train(system: System, part: str, shipped: Classifier) -> None:
         data=sources,
         examples={"pairs": len(pairs)},
         results={"held_out_neutral": untouched},
-        files={file.name: file.stat().st_size for file in files},
         seen=sorted({record.fingerprint(pair.toxic) for pair in pairs}),
-    ).write(folder / record.MODEL_RECORD)
+    )
     record.finish(system, [part], models)
 
 

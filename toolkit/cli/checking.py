@@ -56,7 +56,7 @@ def pack(
 ) -> None:
     """Validate a submission and write the zip for CodaLab."""
     from toolkit.console import note
-    from toolkit.validation import zip_path
+    from toolkit.results import zip_path
 
     report = _check(submission, split, inputs, languages)
     out = out or zip_path(submission)

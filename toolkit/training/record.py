@@ -4,7 +4,7 @@ Records hold no training text and no machine's paths, so a trained folder can be
 """
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from toolkit.checkpoints import IN_CACHE, resolve
 from toolkit.console import warn
 from toolkit.errors import ToolkitError
-from toolkit.files import Stored, digest
+from toolkit.files import Stored, digest, file_digest, write_atomic
 from toolkit.system import System
 from toolkit.task import Row, normalise
 
@@ -90,6 +90,18 @@ class SystemRecord(Stored):
     languages: list[str]
     models: dict[str, ModelSummary]  # by folder
     results: dict[str, Any]
+
+
+def save_tables(folder: Path, tables: Mapping[str, str], **fields: Any) -> None:
+    """Store a model that is no network: its files by name, then its record with these `fields`."""
+    (folder / MODEL_RECORD).unlink(missing_ok=True)  # so that a half-replaced folder is never run
+    for name, content in tables.items():
+        write_atomic(folder / name, content)
+    ModelRecord(
+        identity=digest([file_digest(folder / name) for name in tables]),
+        files={name: (folder / name).stat().st_size for name in tables},
+        **fields,
+    ).write(folder / MODEL_RECORD)
 
 
 def finish(
