@@ -11,8 +11,8 @@ import numpy as np
 
 from evaluation import formulas
 from evaluation.quick.evidence import read_russian, sta
-from toolkit.combination import combine
-from toolkit.results import SUBMISSION
+from toolkit.results.folder import SUBMISSION
+from toolkit.runner.combination import combine
 from toolkit.tables import Table, format_table, read_table
 
 

@@ -18,7 +18,7 @@ from transformers import AutoModelForSeq2SeqLM
 from toolkit import Runtime
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.settings import Decoding
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 
 LIMIT = 128
 # CTranslate2 has no bf16 on a CPU.

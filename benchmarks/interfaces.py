@@ -14,8 +14,8 @@ from benchmarks.probe import time_call, time_command
 from benchmarks.tiny_scorers import build_scorers
 from tests.tiny import tiny_t5
 from toolkit import Row, Table, format_table, run
-from toolkit.files import ROOT
-from toolkit.splits import load_split
+from toolkit.base.files import ROOT
+from toolkit.sources.splits import load_split
 
 # The most rows that a job is given, as a command and in Python. Beyond them it would take minutes.
 Sizes = tuple[int, int]

@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.probe import time_command
 from evaluation.statistics import RESAMPLES
 from tests.boards import write_result
-from toolkit.task import LANGUAGES, PARALLEL
+from toolkit.task.languages import LANGUAGES, PARALLEL
 
 # Made-up words in scripts of one, two and three bytes a letter, so that texts weigh what real ones do.
 ALPHABETS = {"am": 0x1200, "ar": 0x627, "hi": 0x915, "zh": 0x4E00, "ja": 0x3042, "he": 0x5D0}

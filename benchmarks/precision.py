@@ -19,7 +19,7 @@ import toolkit
 from evaluation.metrics import Metrics, Triple
 from evaluation.protocols import Protocol, load_protocol
 from toolkit import Runtime
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 
 
 class TimedMetrics(Metrics):

@@ -16,9 +16,10 @@ from evaluation.quick.calibration import fit_fluency, run_signals
 from evaluation.quick.classifier import neutrality
 from evaluation.quick.evidence import DELETE, DUPLICATE, Published, Texts, sta
 from evaluation.quick.fluency import estimate
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 from toolkit.tables import read_table
-from toolkit.task import LANGUAGES, PARALLEL, Row
+from toolkit.task.languages import LANGUAGES, PARALLEL
+from toolkit.task.rows import Row
 
 SUBMISSIONS = {
     DELETE: "delete.zip",

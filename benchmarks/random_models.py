@@ -13,7 +13,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import save_file
 
 from benchmarks import random_scorers
-from toolkit.training.record import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, SystemRecord
+from toolkit.sources.records import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, SystemRecord
 
 
 class RandomModels:

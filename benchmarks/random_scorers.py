@@ -11,7 +11,7 @@ from sentencepiece import sentencepiece_model_pb2
 from transformers import DebertaV2Config, XLMRobertaConfig, XLMRobertaForSequenceClassification
 
 from evaluation.protocols import LABSE
-from toolkit.checkpoints import resolve
+from toolkit.sources.checkpoints import resolve
 
 OFFICIAL_SCORER = Path(__file__).parent / "official_scorer.py"
 PROTOCOL = 'extends = "pan25"\n[sta]\nmodel = "sta"\n[fluency]\nmodel = "xcomet"\nencoder = "encoder"\n'

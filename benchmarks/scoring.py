@@ -22,7 +22,7 @@ from benchmarks import random_scorers
 from benchmarks.probe import time_command
 from evaluation.metrics import Metrics, Triple
 from evaluation.protocols import load_protocol
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table
 
 

@@ -3,8 +3,8 @@
 import time
 
 from systems.lg_classifier.tagging import tag
-from toolkit.lexicon import Lexicon, load_lexicon
-from toolkit.splits import load_split
+from toolkit.sources.lexicon import Lexicon, load_lexicon
+from toolkit.sources.splits import load_split
 
 rows = load_split("test").rows
 start = time.process_time()

@@ -15,8 +15,8 @@ from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, set_seed
 
 from toolkit import Row, Runtime, detox, load_system
-from toolkit.loader import parse_settings
-from toolkit.splits import load_split
+from toolkit.base.settings import parse_settings
+from toolkit.sources.splits import load_split
 
 
 class Direct:

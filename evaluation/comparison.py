@@ -15,12 +15,12 @@ from evaluation.board.results import Result, read_results
 from evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, load_protocol
 from evaluation.references import References
 from evaluation.scores import METRICS, summary_path
-from toolkit.console import note
-from toolkit.errors import ToolkitError, unknown
-from toolkit.privacy import public
-from toolkit.results import MANIFEST, Manifest, locate, result_folder
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.privacy import public
+from toolkit.results.folder import MANIFEST, Manifest, locate, result_folder
 from toolkit.runtime import Runtime
-from toolkit.task import Row
+from toolkit.task.rows import Row
 
 FACTORS = METRICS[:3]
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from evaluation.metrics import Triple
 from evaluation.references import References
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.files import file_digest, locked, text_digest, write_atomic
-from toolkit.results import MANIFEST, SUBMISSION, Manifest, result_folder, save_result, table_path
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import file_digest, locked, text_digest, write_atomic
+from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest, result_folder, save_result, table_path
 from toolkit.tables import Table, format_table, read_table
 
 

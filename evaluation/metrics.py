@@ -15,13 +15,13 @@ from evaluation.neutrality import load_neutrality, quick_revision
 from evaluation.protocols import CHRF, FLUENCY_ESTIMATE, NGRAMS, Protocol
 from evaluation.store import Store, make_key
 from toolkit import workers
-from toolkit.checkpoints import resolve
-from toolkit.console import progress
-from toolkit.errors import ToolkitError
-from toolkit.files import digest
-from toolkit.preflight import check_downloads
+from toolkit.base.console import progress
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import digest
+from toolkit.runner.preflight import check_downloads
 from toolkit.runtime import Runtime
-from toolkit.task import Row
+from toolkit.sources.checkpoints import resolve
+from toolkit.task.rows import Row
 
 Item = TypeVar("Item", bound=Hashable)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from evaluation.protocols import NGRAMS, TOKENIZERS
-from toolkit.files import ROOT, files_digest
+from toolkit.base.files import ROOT, files_digest
 from toolkit.runtime import Runtime
-from toolkit.task import Row
+from toolkit.task.rows import Row
 
 
 def quick_revision() -> str:

@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from toolkit.errors import ToolkitError, unknown
-from toolkit.files import describe
-from toolkit.loader import merge, read_toml
-from toolkit.system import Settings
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.files import describe
+from toolkit.base.settings import Settings, merge, read_toml
 
 DEFAULT_PROTOCOL = "pan25"
 LABSE = "sentence-transformers/LaBSE"

@@ -8,15 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.files import digest
-from toolkit.results import table_path
-from toolkit.splits import load_split
-from toolkit.table_grid import is_numbered_output
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import digest
+from toolkit.results.folder import table_path
+from toolkit.sources.splits import load_split
 from toolkit.tables import Table, read_table
-from toolkit.task import OUTPUT, Row
-from toolkit.validation import voids
+from toolkit.tables.columns import is_numbered_output
+from toolkit.task.rows import OUTPUT, Row, why_unusable
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,10 @@ class References:
             shares = {counts[row] / times for row, times in self.times.items() if row in counts}
             if len(shares) > 1 or shares.pop() > 1:
                 raise _faulty(table, repeats, "is answered more than once. Keep one row for each input")
-        if void := [i for i in matched if table.outputs[i] != table.rows[i].text and voids(table.outputs[i])]:
-            cause = f"has an output that the official scorer refuses ({voids(table.outputs[void[0]])})"
+        if void := [
+            i for i in matched if table.outputs[i] != table.rows[i].text and why_unusable(table.outputs[i])
+        ]:
+            cause = f"has an output that the official scorer refuses ({why_unusable(table.outputs[void[0]])})"
             raise _faulty(table, void, cause)
         return matched
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from toolkit.files import Stored, digest, write_atomic
-from toolkit.results import SCORES
-from toolkit.task import NON_PARALLEL, PARALLEL
+from toolkit.base.files import Stored, digest, write_atomic
+from toolkit.results.folder import SCORES
+from toolkit.task.languages import NON_PARALLEL, PARALLEL
 
 METRICS = ("sta", "sim", "fl", "j")
 

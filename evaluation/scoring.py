@@ -24,13 +24,13 @@ from evaluation.scores import (
     save_scores,
     summary_path,
 )
-from toolkit.errors import ToolkitError
-from toolkit.files import digest, file_digest
-from toolkit.results import RESULTS, SUBMISSION
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import digest, file_digest
+from toolkit.results.folder import RESULTS, SUBMISSION
 from toolkit.runtime import Runtime
-from toolkit.splits import DEFAULT_SPLIT
+from toolkit.sources.splits import DEFAULT_SPLIT
 from toolkit.tables import Table, read_table
-from toolkit.task import LANGUAGES
+from toolkit.task.languages import LANGUAGES
 
 
 class Scored(NamedTuple):

@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from toolkit.console import warn
-from toolkit.errors import ToolkitError
-from toolkit.files import cache_dir
+from toolkit.base.console import warn
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import cache_dir
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS outputs (key BLOB PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER)"
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evaluation.metrics import Metrics
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 
 # Mean FL over a language's 600 test inputs, each taken as its own output and its own reference.
 PUBLISHED_FL = {"en": 0.75654, "de": 0.98241, "ru": 0.96126, "am": 0.92690, "zh": 0.95595}

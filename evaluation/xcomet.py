@@ -12,7 +12,7 @@ from tokenizers import normalizers
 from torch import Tensor, nn
 from transformers import AutoConfig, DebertaV2Model
 
-from toolkit.errors import ToolkitError
+from toolkit.base.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
 from toolkit.models.encoders import Tokens

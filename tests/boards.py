@@ -10,9 +10,10 @@ import numpy as np
 
 from evaluation.references import References
 from evaluation.scores import METRICS, ROW_COLUMNS, LanguageScores, Scores, summary_path
-from toolkit.files import digest, file_digest
-from toolkit.results import MANIFEST, SUBMISSION, Manifest
-from toolkit.task import COLUMNS, LANGUAGES
+from toolkit.base.files import digest, file_digest
+from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import COLUMNS
 
 
 def source(lang, index):

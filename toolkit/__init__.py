@@ -1,14 +1,16 @@
 """Run multilingual text detoxification systems. Scoring and ranking are in `evaluation`."""
 
-from toolkit.combination import combine
-from toolkit.errors import ToolkitError
-from toolkit.loader import load_system
-from toolkit.runner import detox, run, train
+from toolkit.base.errors import ToolkitError
+from toolkit.base.settings import Settings
+from toolkit.results.validation import pack, validate
+from toolkit.runner.combination import combine
+from toolkit.runner.running import detox, run, train
 from toolkit.runtime import Runtime
-from toolkit.system import Fallback, Provenance, Settings, System
+from toolkit.system import Fallback, Provenance, System
+from toolkit.system.loader import load_system
 from toolkit.tables import Table, format_table, read_table
-from toolkit.task import LANGUAGES, Row
-from toolkit.validation import pack, validate
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import Row
 from toolkit.workers import team
 
 __all__ = [

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from toolkit.base.settings import Settings
 from toolkit.runtime import Runtime
-from toolkit.system import Fallback, Settings
-from toolkit.task import Row
-from toolkit.validation import voids
+from toolkit.system import Fallback
+from toolkit.task.rows import Row, why_unusable
 
 if TYPE_CHECKING:
     from toolkit.models.encoders import Embedder
@@ -64,7 +64,7 @@ class Ranker:
 
     def rank(self, rows: Sequence[Row], candidates: Sequence[Sequence[str]]) -> list[list[Candidate]]:
         """Each row's distinct candidates, the winner first. A tie goes to the more neutral, then the earlier."""
-        distinct = [[text for text in dict.fromkeys(texts) if not voids(text)] for texts in candidates]
+        distinct = [[text for text in dict.fromkeys(texts) if not why_unusable(text)] for texts in candidates]
         flat = [Row(text, row.lang) for row, texts in zip(rows, distinct, strict=True) for text in texts]
         found = iter(self.neutrality(flat).tolist())
         pools = [[Candidate(text, next(found)) for text in texts] for texts in distinct]

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolkit.checkpoints import resolve
-from toolkit.errors import ToolkitError, unknown
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.sources.checkpoints import resolve
 
 if TYPE_CHECKING:
     import torch

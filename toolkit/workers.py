@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any, NoReturn, TypeVar
 
-from toolkit.console import note, stderr
-from toolkit.errors import ToolkitError, first_line
+from toolkit.base.console import note, stderr
+from toolkit.base.errors import ToolkitError, first_line
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -6,7 +6,7 @@ from toolkit import Fallback, Row, Settings, System
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Kept
 from toolkit.system import Need
-from toolkit.task import LANGUAGE_NAMES
+from toolkit.task.languages import LANGUAGE_NAMES
 
 
 class BacktranslationSettings(Settings):

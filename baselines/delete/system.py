@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from toolkit import Row, Settings, System
-from toolkit.lexicon import load_lexicon
+from toolkit.sources.lexicon import load_lexicon
 
 
 class DeleteSettings(Settings):

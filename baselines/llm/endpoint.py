@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 import openai
 
 from toolkit import Fallback, ToolkitError
-from toolkit.files import recall, remember
+from toolkit.base.files import recall, remember
 
 from .replies import CUT_OFF, REFUSED
 from .settings import LLMSettings

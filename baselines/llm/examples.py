@@ -10,8 +10,8 @@ import numpy as np
 from evaluation.metrics import Metrics
 from evaluation.protocols import PROTOCOLS, Sim
 from toolkit import Row, Runtime
-from toolkit.splits import load_split
-from toolkit.task import Pair, normalise
+from toolkit.sources.splits import load_split
+from toolkit.task.rows import Pair, normalise
 from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import load_pairs
 

@@ -3,7 +3,7 @@
 import re
 
 from toolkit import Fallback
-from toolkit.task import normalise
+from toolkit.task.rows import normalise
 
 REFUSED, EMPTY, CUT_OFF = "refusal", "empty reply", "cut-off reply"
 

@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from toolkit import LANGUAGES, Settings
-from toolkit.errors import unknown
-from toolkit.files import digest
+from toolkit.base.errors import unknown
+from toolkit.base.files import digest
 from toolkit.generation.settings import Decoding
 from toolkit.training.settings import Names, Share, Training
 

@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolkit import Fallback, Provenance, Row, System, ToolkitError
-from toolkit.lexicon import Lexicon, load_lexicon
-from toolkit.preflight import check_pairs
+from toolkit.runner.preflight import check_pairs
+from toolkit.sources.lexicon import Lexicon, load_lexicon
 from toolkit.system import Need
-from toolkit.task import LANGUAGE_NAMES, Pair
+from toolkit.task.languages import LANGUAGE_NAMES
+from toolkit.task.rows import Pair
 from toolkit.training import record
 
 from .replies import CUT_OFF, rewrite_in

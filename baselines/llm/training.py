@@ -6,7 +6,7 @@ from itertools import takewhile
 from toolkit import Row, System
 from toolkit.generation.chat import ChatFormat, Messages
 from toolkit.models.loading import load_tokenizer
-from toolkit.task import Pair
+from toolkit.task.rows import Pair
 from toolkit.training import record
 from toolkit.training.pairs import fitting, hold_back, load_pairs
 from toolkit.training.trainer import fine_tune

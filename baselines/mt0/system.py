@@ -9,8 +9,8 @@ from evaluation.neutrality import load_neutrality
 from toolkit import Fallback, Provenance, Row, Settings, System, load_system
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Kept
-from toolkit.lexicon import load_lexicon
 from toolkit.ranking import Ranker, RankingSettings
+from toolkit.sources.lexicon import load_lexicon
 from toolkit.system import Need
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from evaluation.board.results import Result, collect_results
 from evaluation.board.terminal import print_boards
 from evaluation.published import load_published
 from evaluation.scores import METRICS
-from toolkit.errors import ToolkitError, unknown
-from toolkit.results import RESULTS
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.results.folder import RESULTS
 
 __all__ = ["Board", "Entry", "Figure", "Ranking", "leaderboard", "print_boards", "render"]
 

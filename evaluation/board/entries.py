@@ -12,9 +12,9 @@ from evaluation.board.model import Board, Entry, Figure, Ranking
 from evaluation.board.results import Result
 from evaluation.published import Published
 from evaluation.scores import METRICS
-from toolkit.errors import ToolkitError
-from toolkit.privacy import public
-from toolkit.task import LANGUAGES, NON_PARALLEL, PARALLEL
+from toolkit.base.errors import ToolkitError
+from toolkit.base.privacy import public
+from toolkit.task.languages import LANGUAGES, NON_PARALLEL, PARALLEL
 
 OFFICIAL = (Ranking("AvgP", PARALLEL), Ranking("AvgNP", NON_PARALLEL))
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from evaluation.board.model import MARKS, Board, Entry, Figure, Ranking
-from toolkit.console import printable
+from toolkit.base.console import printable
 
 FORMAT_VERSION = 1
 

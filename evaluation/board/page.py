@@ -7,7 +7,7 @@ from string import Template
 
 from evaluation.board.model import MARKS, Board
 from evaluation.board.sentences import sentence_blocks
-from toolkit.task import LANGUAGE_NAMES
+from toolkit.task.languages import LANGUAGE_NAMES
 
 _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = ("elements.js", "heatmap.js", "plot.js", "sentences.js", "page.js")

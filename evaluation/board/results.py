@@ -10,12 +10,12 @@ import numpy as np
 
 from evaluation.references import References
 from evaluation.scores import METRICS, Scores, read_rows
-from toolkit.console import note, warn
-from toolkit.errors import ToolkitError
-from toolkit.files import file_digest
-from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
+from toolkit.base.console import note, warn
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import file_digest
+from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
 from toolkit.tables import read_table
-from toolkit.task import Row
+from toolkit.task.rows import Row
 
 
 class RowScores(NamedTuple):

@@ -14,9 +14,9 @@ import numpy as np
 from evaluation.board.model import Board
 from evaluation.board.results import Result
 from evaluation.scores import METRICS
-from toolkit.console import warn
-from toolkit.errors import ToolkitError
-from toolkit.task import Row
+from toolkit.base.console import warn
+from toolkit.base.errors import ToolkitError
+from toolkit.task.rows import Row
 
 _EDGES = string.punctuation + string.whitespace + "。！？、，…«»“”„¿¡؟،।።"
 WITHHELD = False  # in place of an output; None stands for a row that an entry lacks

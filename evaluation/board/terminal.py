@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evaluation.board.model import MARKS, Board, Figure, Ranking
-from toolkit.console import printable
+from toolkit.base.console import printable
 
 _MOST_LANGUAGES = 9  # in one table
 _ROOMY = 100  # from this width on, figures keep their leading zero

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolkit.files import Stored
+from toolkit.base.files import Stored
 
 _TABLES = ("2025-automatic", "2025-judge", "2024-automatic", "2024-manual")
 

@@ -9,7 +9,7 @@ from evaluation import formulas
 from evaluation.quick.classifier import p_neutral
 from evaluation.quick.evidence import DELETE, DUPLICATE, HUMAN, Judged, Published, Texts, sta
 from evaluation.quick.fluency import Fluency, signals
-from toolkit.task import LANGUAGES, PARALLEL
+from toolkit.task.languages import LANGUAGES, PARALLEL
 
 # Strong systems that were tuned on the references, and write much as those do.
 HUMANLIKE = ("baseline_mt0", "ducanhhbtt")

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluation.quick.features import WEIGHTS, featurise
-from toolkit.errors import ToolkitError, unknown
-from toolkit.files import write_atomic
-from toolkit.task import LANGUAGES, Row
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.files import write_atomic
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import Row
 
 FORMAT = 1
 TONE = 0.3  # the weight of all tokens together, beside that of the worst one

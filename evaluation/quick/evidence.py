@@ -8,9 +8,9 @@ import numpy as np
 
 from evaluation import formulas
 from toolkit import load_system
-from toolkit.errors import ToolkitError
-from toolkit.splits import load_split
-from toolkit.task import INPUT, OUTPUT, Row, normalise
+from toolkit.base.errors import ToolkitError
+from toolkit.sources.splits import load_split
+from toolkit.task.rows import INPUT, OUTPUT, Row, normalise
 
 RUNS = "published/2025_codalab_runs.tsv"
 ENTRIES = "published/2025_automatic_components.tsv"

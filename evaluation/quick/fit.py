@@ -11,10 +11,11 @@ from evaluation.quick.classifier import p_neutral
 from evaluation.quick.evidence import Texts
 from evaluation.quick.features import WEIGHTS
 from evaluation.quick.training import TRAIN_WEIGHT, from_pairs, public_examples, public_lexicon, train
-from toolkit import data
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.task import LANGUAGES, PARALLEL, normalise
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.sources import datasets
+from toolkit.task.languages import LANGUAGES, PARALLEL
+from toolkit.task.rows import normalise
 from toolkit.training.pairs import load_pairs
 
 FOLDS = 4
@@ -24,7 +25,7 @@ def fit(folder: Path, out: Path) -> None:
     published, russian = evidence.read_published(folder), evidence.read_russian(folder, "train")
     deleted = evidence.deleted("train")
     examples, lexicon = public_examples(), public_lexicon()
-    pairs, _ = load_pairs([data.PARADETOX], PARALLEL)
+    pairs, _ = load_pairs([datasets.PARADETOX], PARALLEL)
 
     # Calibrate on rows that the classifier has not seen, as it has not seen those that it will score.
     fold_of = {normalise(row.text): index % FOLDS for index, row in enumerate(deleted.rows)}

@@ -9,8 +9,8 @@ import regex
 
 from evaluation import formulas
 from evaluation.quick.features import UNSPACED, WEIGHTS, WORD, fold
-from toolkit.files import Stored
-from toolkit.task import Row
+from toolkit.base.files import Stored
+from toolkit.task.rows import Row
 
 LONGEST_CUT = 4  # words, or Chinese and Japanese characters
 

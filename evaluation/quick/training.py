@@ -9,8 +9,9 @@ from scipy import sparse
 
 from evaluation.quick.classifier import Classifier, p_neutral, pool
 from evaluation.quick.features import BUCKETS, featurise, hash_lexicon
-from toolkit import data
-from toolkit.task import LANGUAGES, Pair, normalise
+from toolkit.sources import datasets
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import Pair, normalise
 from toolkit.training.leaks import dev_texts, drop_leaks
 from toolkit.training.pairs import MONOLINGUAL, load_pairs
 
@@ -47,8 +48,8 @@ def public_examples() -> list[Example]:
     examples = from_pairs(load_pairs(list(MONOLINGUAL), LANGUAGES)[0], PAIR_WEIGHT)
     for lang in LANGUAGES:
         labelled, terms = (
-            data.load_columns(data.TOXICITY, lang),
-            data.load_columns(data.LEXICON, lang)["text"],
+            datasets.load_columns(datasets.TOXICITY, lang),
+            datasets.load_columns(datasets.LEXICON, lang)["text"],
         )
         for text, toxic in zip(labelled["text"], labelled["toxic"], strict=True):
             examples.append(Example(text, bool(toxic), 1, lang))
@@ -60,7 +61,7 @@ def public_examples() -> list[Example]:
 
 
 def public_lexicon() -> np.ndarray:
-    keys = [hash_lexicon(data.load_columns(data.LEXICON, lang)["text"], lang) for lang in LANGUAGES]
+    keys = [hash_lexicon(datasets.load_columns(datasets.LEXICON, lang)["text"], lang) for lang in LANGUAGES]
     return np.unique(np.concatenate(keys))
 
 

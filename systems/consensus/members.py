@@ -8,10 +8,10 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from toolkit import Provenance, Row, Runtime, Settings, System, ToolkitError, load_system, read_table
-from toolkit.console import note
-from toolkit.results import MANIFEST, Manifest, result_folder, table_path
-from toolkit.training.record import SYSTEM_RECORD
-from toolkit.validation import voids
+from toolkit.base.console import note
+from toolkit.results.folder import MANIFEST, Manifest, result_folder, table_path
+from toolkit.sources.records import SYSTEM_RECORD
+from toolkit.task.rows import why_unusable
 
 
 class MemberSettings(Settings):
@@ -79,7 +79,7 @@ class Member:
         proposals: list[list[str]] = [[] for _ in rows]
         if served:
             for index, texts in zip(served, source.candidates([rows[i] for i in served]), strict=True):
-                proposals[index] = [text for text in dict.fromkeys(texts) if not voids(text)]
+                proposals[index] = [text for text in dict.fromkeys(texts) if not why_unusable(text)]
         if self.settings.system:
             del source
             gc.collect()

@@ -11,9 +11,11 @@ import numpy as np
 
 from evaluation.metrics import Metrics
 from evaluation.protocols import load_protocol
-from toolkit import Runtime, data
-from toolkit.files import Stored
-from toolkit.task import LANGUAGES, normalise
+from toolkit import Runtime
+from toolkit.base.files import Stored
+from toolkit.sources import datasets
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import normalise
 from toolkit.training.leaks import dev_texts, drop_leaks
 
 _FILE = Path(__file__).with_name("probe.json")
@@ -42,13 +44,13 @@ def fit() -> Probe:
     known = dev_texts()
     sample = []
     for lang in LANGUAGES:
-        columns, longest = data.load_columns(data.TOXICITY, lang), 60 if lang in ("zh", "ja") else 140
+        columns, longest = datasets.load_columns(datasets.TOXICITY, lang), 60 if lang in ("zh", "ja") else 140
         labelled = [
             (text, toxic, lang)
             for text, toxic in zip(columns["text"], columns["toxic"], strict=True)
             if text and len(text) < longest and normalise(text) not in known
         ]
-        labelled, _ = drop_leaks(labelled, f"{data.TOXICITY}, {lang}")
+        labelled, _ = drop_leaks(labelled, f"{datasets.TOXICITY}, {lang}")
         random.Random(0).shuffle(labelled)
         for label in (0, 1):
             sample += [(text, toxic) for text, toxic, _ in labelled if toxic == label][:_TEXTS]

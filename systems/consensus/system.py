@@ -9,9 +9,9 @@ from evaluation.metrics import Metrics
 from evaluation.needs import protocol_needs
 from evaluation.protocols import load_protocol
 from toolkit import Fallback, Provenance, Row, Settings, System, ToolkitError
-from toolkit.console import warn
-from toolkit.files import digest
-from toolkit.preflight import check_downloads
+from toolkit.base.console import warn
+from toolkit.base.files import digest
+from toolkit.runner.preflight import check_downloads
 from toolkit.system import Need
 from toolkit.training import record
 

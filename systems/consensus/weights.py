@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from evaluation.metrics import Metrics, Triple
-from toolkit import Row, data
-from toolkit.console import note
-from toolkit.files import Stored, digest
-from toolkit.splits import load_split
-from toolkit.task import PARALLEL
+from toolkit import Row
+from toolkit.base.console import note
+from toolkit.base.files import Stored, digest
+from toolkit.sources import datasets
+from toolkit.sources.splits import load_split
+from toolkit.task.languages import PARALLEL
 from toolkit.training import record
 
 from . import risk
@@ -79,7 +80,7 @@ def train(
         base_revision=digest(metrics.revisions),
         settings={"members": [member.name for member in members]},
         seed=metrics.runtime.seed,
-        data=[record.DataRecord(source=data.PARADETOX, rows=Counter(row.lang for row in rows))],
+        data=[record.DataRecord(source=datasets.PARADETOX, rows=Counter(row.lang for row in rows))],
         examples={"pairs": len(rows)},
         seen=sorted(record.fingerprint(row.text) for row in rows),
     )

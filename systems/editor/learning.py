@@ -8,8 +8,8 @@ from itertools import pairwise, product
 import numpy as np
 
 from evaluation.quick.classifier import Classifier, p_neutral
-from toolkit.lexicon import Lexicon
-from toolkit.task import Row
+from toolkit.sources.lexicon import Lexicon
+from toolkit.task.rows import Row
 
 from .model import SUSPECT, TOXIC, Model, alarms, rules
 from .search import LOWEST_GATE, rewrite, spans

@@ -13,9 +13,9 @@ import numpy as np
 import regex
 
 from evaluation.quick.classifier import Classifier
-from toolkit.files import Stored
-from toolkit.lexicon import Lexicon
-from toolkit.task import Row
+from toolkit.base.files import Stored
+from toolkit.sources.lexicon import Lexicon
+from toolkit.task.rows import Row
 
 from .text import EDGE, UNSPACED, Edit, Sentence
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from evaluation import formulas
 from evaluation.quick.classifier import Classifier, p_neutral
-from toolkit.task import Row
-from toolkit.validation import voids
+from toolkit.task.rows import Row, why_unusable
 
 from .model import CERTAIN, SUSPECT, TOXIC, Model, alarms, rules
 from .text import EDGE, Edit, Sentence
@@ -75,7 +74,7 @@ def _pool(
         edited = {at for edit in plan for at in range(edit.start, edit.end)}
         left_in = sum(harm(score) ** 2 for at, score in enumerate(scores) if at not in edited)
         output = sentence.apply(plan) if plan else text
-        if plan and (voids(output) or not any(map(str.isalnum, output))):
+        if plan and (why_unusable(output) or not any(map(str.isalnum, output))):
             output = rules(model.lang).objection  # the text was nothing but abuse
         pool.setdefault(output, sum(edit.cost for edit in plan) + MISSED * left_in)
     return pool

@@ -9,8 +9,8 @@ from pydantic import Field
 from evaluation.protocols import NGRAMS
 from evaluation.quick.classifier import Classifier, shipped
 from toolkit import Provenance, Row, Settings, System
-from toolkit.errors import unknown
-from toolkit.task import LANGUAGES
+from toolkit.base.errors import unknown
+from toolkit.task.languages import LANGUAGES
 from toolkit.training import record
 from toolkit.training.settings import Names
 

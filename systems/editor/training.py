@@ -7,10 +7,12 @@ from evaluation.neutrality import quick_revision
 from evaluation.protocols import NGRAMS
 from evaluation.quick import training as quick
 from evaluation.quick.classifier import Classifier
-from toolkit import Row, System, data
-from toolkit.console import note
-from toolkit.lexicon import load_lexicon
-from toolkit.task import LANGUAGES, normalise
+from toolkit import Row, System
+from toolkit.base.console import note
+from toolkit.sources import datasets
+from toolkit.sources.lexicon import load_lexicon
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import normalise
 from toolkit.training import record
 from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import MONOLINGUAL, hold_back, load_pairs
@@ -54,7 +56,7 @@ def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[record.Da
     """Each language's data, the neutral sentences that are kept for the final check, and the records."""
     guard: dict[str, Any] = {"all_of_dev": system.settings.all_of_dev, "seed": system.runtime.seed}
     pairs, sources = load_pairs(system.settings.pairs, LANGUAGES, **guard)
-    public = (data.PARADETOX, *MONOLINGUAL)
+    public = (datasets.PARADETOX, *MONOLINGUAL)
     is_own = [
         name not in public
         for name, s in zip(system.settings.pairs, sources, strict=True)
@@ -62,7 +64,7 @@ def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[record.Da
     ]
 
     def guarded(dataset: str, *columns: str) -> list[tuple]:
-        splits = data.load_splits(dataset).items()
+        splits = datasets.load_splits(dataset).items()
         rows = [
             (*row, lang)
             for lang, split in splits
@@ -73,13 +75,13 @@ def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[record.Da
         sources.append(source)
         return kept
 
-    labelled = guarded(data.TOXICITY, "text", "toxic")
-    marked = guarded(data.TOXIC_SPANS, "Sentence", "Negative Connotations")
+    labelled = guarded(datasets.TOXICITY, "text", "toxic")
+    marked = guarded(datasets.TOXIC_SPANS, "Sentence", "Negative Connotations")
     neutral, held = hold_back([row for row in labelled if not row[1]], 0.33, system.runtime.seed)
     labelled = neutral + [row for row in labelled if row[1]]
     for_gate, held_out = hold_back([Row(text, lang) for text, _, lang in held], 0.33, 1)
     lexicon = load_lexicon()
-    sources.append(record.DataRecord(source=data.LEXICON, rows={k: len(v) for k, v in lexicon.items()}))
+    sources.append(record.DataRecord(source=datasets.LEXICON, rows={k: len(v) for k, v in lexicon.items()}))
     corpora = {
         lang: Corpus(
             pairs=[pair for pair, own in zip(pairs, is_own, strict=True) if pair.lang == lang and not own],

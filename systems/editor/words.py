@@ -12,7 +12,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from evaluation.quick.classifier import Classifier
-from toolkit.task import Pair, Row, normalise
+from toolkit.task.rows import Pair, Row, normalise
 
 from .model import Model, rules, stem
 from .text import Sentence, fold

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from toolkit import LANGUAGES, Settings
-from toolkit.errors import unknown
+from toolkit.base.errors import unknown
 from toolkit.generation.settings import Decoding
 from toolkit.training.settings import Names, Share, Training
 

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from toolkit import Fallback, Provenance, Row, System, ToolkitError, data
-from toolkit.console import note, stderr
+from toolkit import Fallback, Provenance, Row, System, ToolkitError
+from toolkit.base.console import note, stderr
 from toolkit.generation.text import Kept
-from toolkit.lexicon import Lexicon
-from toolkit.preflight import check_pairs
+from toolkit.runner.preflight import check_pairs
+from toolkit.sources import datasets
+from toolkit.sources.lexicon import Lexicon
 from toolkit.system import Need
 from toolkit.training import record
 
@@ -91,7 +92,7 @@ class LGClassifier(System):
                 check_pairs(settings.pairs, self.origin.languages, settings.all_of_dev)
                 yield Need(settings.model, training=settings.training)
             if "gate" in self.stages:
-                data.load_splits(data.TOXICITY)
+                datasets.load_splits(datasets.TOXICITY)
                 yield Need(settings.gate_base, training=settings.gate_training)
             return
         yield Need(self.tuned.folder if self.tuned else settings.model)

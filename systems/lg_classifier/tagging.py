@@ -2,12 +2,13 @@
 
 import regex
 
-from toolkit import Row, data
+from toolkit import Row
 from toolkit.generation.text import CLOSE, OPEN, untag
-from toolkit.lexicon import Lexicon, load_lexicon
-from toolkit.task import normalise
+from toolkit.sources import datasets
+from toolkit.sources.lexicon import Lexicon, load_lexicon
+from toolkit.sources.records import DataRecord
+from toolkit.task.rows import normalise
 from toolkit.training.leaks import drop_leaks
-from toolkit.training.record import DataRecord
 
 from .settings import LGSettings
 
@@ -29,11 +30,11 @@ def toxic_terms(settings: LGSettings) -> tuple[Lexicon, list[DataRecord]]:
         return Lexicon(terms), []
     annotated = [
         (sentence, words, lang)
-        for lang, split in data.load_splits(data.TOXIC_SPANS).items()
+        for lang, split in datasets.load_splits(datasets.TOXIC_SPANS).items()
         for sentence, words in zip(split["Sentence"], split["Negative Connotations"], strict=True)
         if sentence and words
     ]
-    annotated, record = drop_leaks(annotated, data.TOXIC_SPANS, all_of_dev=settings.all_of_dev)
+    annotated, record = drop_leaks(annotated, datasets.TOXIC_SPANS, all_of_dev=settings.all_of_dev)
     for _, words, lang in annotated:
         terms.setdefault(lang, []).extend(regex.split("[,，،、]", words))
     return Lexicon(terms), [record]

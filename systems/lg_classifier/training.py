@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 from sklearn.metrics import f1_score
 
-from toolkit import Row, Runtime, System, data
-from toolkit.console import note
-from toolkit.files import file_digest, write_atomic
+from toolkit import Row, Runtime, System
+from toolkit.base.console import note
+from toolkit.base.files import file_digest, write_atomic
 from toolkit.generation.text import Codec
-from toolkit.lexicon import load_lexicon
 from toolkit.models.encoders import Classifier
 from toolkit.models.loading import load_tokenizer
-from toolkit.task import Pair
+from toolkit.sources import datasets
+from toolkit.sources.lexicon import load_lexicon
+from toolkit.task.rows import Pair
 from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import cut_to, hold_back, load_pairs
 from toolkit.training.trainer import fine_tune
@@ -90,13 +91,17 @@ def train_gate(system: System) -> None:
     runtime = system.runtime
     texts = [
         Labelled(text, bool(toxic), lang)
-        for lang, split in data.load_splits(data.TOXICITY).items()
+        for lang, split in datasets.load_splits(datasets.TOXICITY).items()
         if lang in system.origin.languages
         for text, toxic in zip(split["text"], split["toxic"], strict=True)
         if text
     ]
     texts, source = drop_leaks(
-        texts, data.TOXICITY, all_of_dev=settings.all_of_dev, limit=settings.max_gate_texts, seed=runtime.seed
+        texts,
+        datasets.TOXICITY,
+        all_of_dev=settings.all_of_dev,
+        limit=settings.max_gate_texts,
+        seed=runtime.seed,
     )
     train, validation = hold_back(texts, 0.1, runtime.seed)
     tokenizer = load_tokenizer(settings.gate_base, runtime)

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from toolkit import ToolkitError, data
-from toolkit.errors import first_line
+from toolkit import ToolkitError
+from toolkit.base.errors import first_line
 from toolkit.generation.text import NLLB_CODES
+from toolkit.sources import datasets as data
 
 from .settings import TatoxaSettings
 

@@ -9,13 +9,14 @@ from typing import Any
 from scipy.cluster.hierarchy import DisjointSet
 
 from toolkit import System, ToolkitError
-from toolkit.files import digest
+from toolkit.base.files import digest
 from toolkit.generation.text import Codec
 from toolkit.models.loading import load_tokenizer
-from toolkit.task import Pair, normalise
+from toolkit.sources.records import SYSTEM_RECORD, DataRecord
+from toolkit.task.rows import Pair, normalise
 from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import cut_to, load_pairs
-from toolkit.training.record import SYSTEM_RECORD, DataRecord, finish
+from toolkit.training.record import finish
 from toolkit.training.trainer import fine_tune
 
 from .settings import TatoxaSettings

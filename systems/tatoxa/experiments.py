@@ -15,14 +15,16 @@ from evaluation.protocols import load_protocol
 from evaluation.references import References
 from evaluation.scores import METRICS
 from evaluation.scoring import score_all
-from toolkit import Runtime, System, ToolkitError, data, load_system, runner
-from toolkit.console import note
-from toolkit.errors import unknown
-from toolkit.files import locked, write_atomic
+from toolkit import Runtime, System, ToolkitError, load_system, runner
+from toolkit.base.console import note
+from toolkit.base.errors import unknown
+from toolkit.base.files import locked, write_atomic
 from toolkit.models.loading import free_memory
-from toolkit.task import PARALLEL, Pair, normalise
+from toolkit.sources import datasets
+from toolkit.sources.records import DataRecord
+from toolkit.task.languages import PARALLEL
+from toolkit.task.rows import Pair, normalise
 from toolkit.training.pairs import MONOLINGUAL, load_pairs
-from toolkit.training.record import DataRecord
 
 from .ensemble import native_pairs, train_adapters
 from .settings import TatoxaSettings
@@ -84,7 +86,7 @@ class Experiment:
         settings: TatoxaSettings = self.system.settings
         target, limit = settings.target, settings.max_pairs
         others = [lang for lang in dict.fromkeys(self.languages or PARALLEL) if lang != target]
-        arms = [Arm(lang, lang, *self.sample(data.PARADETOX, lang, limit)) for lang in others]
+        arms = [Arm(lang, lang, *self.sample(datasets.PARADETOX, lang, limit)) for lang in others]
         pooled = [pair for arm in arms for pair in arm.pairs], [s for arm in arms for s in arm.sources]
         if len(arms) > 1:
             arms.append(Arm("others", f"all but {target}", *pooled))
@@ -92,14 +94,14 @@ class Experiment:
             return [*arms, Arm(target, target, *self.unscored(*native_pairs(self.system), 0))]
         if target not in PARALLEL:
             raise ToolkitError(f"{target} has no public pairs to train on. Give some with --set native=FILE.")
-        return [*arms, Arm(target, target, *self.sample(data.PARADETOX, target, limit))]
+        return [*arms, Arm(target, target, *self.sample(datasets.PARADETOX, target, limit))]
 
     def size(self) -> list[Arm]:
         large = {lang: name for name, lang in MONOLINGUAL.items()}
         arms = {}
         for lang in self.languages or large:
             for size in sorted(self.sizes):
-                pairs, sources = self.sample(large.get(lang, data.PARADETOX), lang, size)
+                pairs, sources = self.sample(large.get(lang, datasets.PARADETOX), lang, size)
                 arms[lang, len(pairs)] = Arm(f"{lang}-{len(pairs)}", lang, pairs, sources)
         return list(arms.values())
 

@@ -4,9 +4,9 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from toolkit import LANGUAGES, Settings
-from toolkit.data import PARADETOX
 from toolkit.generation.settings import Decoding
 from toolkit.ranking import RankingSettings
+from toolkit.sources.datasets import PARADETOX
 from toolkit.training.pairs import MONOLINGUAL
 from toolkit.training.settings import Names, Training
 

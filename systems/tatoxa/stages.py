@@ -1,8 +1,8 @@
 """The four stages of training in order, and the checks that would otherwise fail hours in."""
 
 from toolkit import System, ToolkitError
-from toolkit.checkpoints import resolve
-from toolkit.preflight import check_pairs
+from toolkit.runner.preflight import check_pairs
+from toolkit.sources.checkpoints import resolve
 from toolkit.system import Need
 
 from .corpus import load_corpus

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from evaluation.needs import ranking_needs
 from evaluation.neutrality import load_neutrality
 from toolkit import Fallback, Provenance, Row, System, ToolkitError
-from toolkit.checkpoints import resolve
-from toolkit.files import digest
+from toolkit.base.files import digest
 from toolkit.generation.text import Kept
 from toolkit.ranking import Ranker
+from toolkit.sources.checkpoints import resolve
 from toolkit.system import Need
 from toolkit.training import record
 
@@ -113,7 +113,7 @@ class Tatoxa(System):
             raise ToolkitError(
                 f"{folder} has no adapters for {self.settings.target}. Train them first: {cure}"
             )
-        if "model" in overrides and not models["adapter1"].started_from(self.settings.model):
+        if "model" in overrides and not record.started_from(models["adapter1"], self.settings.model):
             raise ToolkitError(f"The adapters belong to {models['adapter1'].base}. Train new ones: {cure}")
         if (wanted or 0) > len(models):
             raise ToolkitError(f"{folder} has {len(models)} adapters. Set adapters to no more than that.")

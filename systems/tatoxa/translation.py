@@ -9,17 +9,19 @@ from typing import Any
 from pydantic import BaseModel
 
 from toolkit import System, ToolkitError
-from toolkit.checkpoints import resolve
-from toolkit.console import note, progress, warn
-from toolkit.files import Stored, digest
+from toolkit.base.console import note, progress, warn
+from toolkit.base.files import Stored, digest
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.text import Codec
 from toolkit.models.encoders import Embedder
 from toolkit.models.loading import load_tokenizer
-from toolkit.task import LANGUAGE_NAMES, normalise
+from toolkit.sources.checkpoints import resolve
+from toolkit.sources.records import DataRecord, ModelRecord
+from toolkit.task.languages import LANGUAGE_NAMES
+from toolkit.task.rows import normalise
 from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import fitting, hold_back, load_pairs
-from toolkit.training.record import DataRecord, ModelRecord
+from toolkit.training.record import started_from
 from toolkit.training.trainer import fine_tune
 
 from .corpus import load_corpus
@@ -143,7 +145,7 @@ def translate(system: System) -> None:
     if settings.corpus != ["none"]:
         record = ModelRecord.find(folder)
         usage = {"languages": languages, "translation_prefix": settings.translation_prefix}
-        if not (record and record.usage == usage and record.started_from(settings.translator)):
+        if not (record and record.usage == usage and started_from(record, settings.translator)):
             raise ToolkitError(
                 f"{settings.translator} is not yet adapted to {' and '.join(languages)}. "
                 "Train with --set stage=adapt first, or with --set corpus=none."

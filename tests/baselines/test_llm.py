@@ -15,9 +15,9 @@ from baselines.llm.replies import rewrite_in
 from evaluation import metrics
 from tests.tiny import tiny_gemma, tiny_qwen2
 from toolkit import LANGUAGES, Row, ToolkitError, load_system, read_table
-from toolkit.checkpoints import resolve
-from toolkit.splits import load_split
-from toolkit.task import normalise
+from toolkit.sources.checkpoints import resolve
+from toolkit.sources.splits import load_split
+from toolkit.task.rows import normalise
 
 KEY = "sk-made-up/for+tests"
 

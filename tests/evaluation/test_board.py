@@ -11,9 +11,9 @@ from markdown_it import MarkdownIt
 
 from evaluation.board import leaderboard, render
 from tests.boards import page_texts, reference, source, write_result, write_table
-from toolkit.files import ROOT
-from toolkit.privacy import public
-from toolkit.task import LANGUAGES, PARALLEL
+from toolkit.base.files import ROOT
+from toolkit.base.privacy import public
+from toolkit.task.languages import LANGUAGES, PARALLEL
 
 DEV = Path("submissions/dev")
 FORMATS = ("table", "markdown", "latex", "csv", "json", "html")

@@ -8,7 +8,7 @@ from evaluation.board import leaderboard
 from evaluation.comparison import compare, explain
 from evaluation.metrics import Measures, Metrics
 from tests.boards import write_result, write_table
-from toolkit.errors import ToolkitError
+from toolkit.base.errors import ToolkitError
 
 DEV = Path("submissions/dev")
 

@@ -15,9 +15,9 @@ from evaluation.protocols import PROTOCOLS, load_protocol
 from evaluation.verification import check_fluency
 from evaluation.xcomet import XComet
 from toolkit import Runtime, ToolkitError
-from toolkit.checkpoints import resolve
 from toolkit.models import packed
 from toolkit.models.encoders import Classifier
+from toolkit.sources.checkpoints import resolve
 from toolkit.tables import read_table
 
 METRICS = ["sta", "sim", "fl", "j"]

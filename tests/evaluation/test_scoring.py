@@ -17,9 +17,9 @@ from evaluation import metrics, scores
 from evaluation.board.results import read_results
 from evaluation.protocols import load_protocol
 from toolkit import ToolkitError
-from toolkit.files import cache_dir
+from toolkit.base.files import cache_dir
 from toolkit.models import encoders
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table, read_table
 
 

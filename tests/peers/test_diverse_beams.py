@@ -9,7 +9,7 @@ from tests.tiny import tiny_mt5
 from toolkit import Runtime, load_system
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.settings import Decoding
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 
 
 def test_every_beam_equals_the_old_transformers(tmp_path):

@@ -13,7 +13,7 @@ from evaluation.protocols import LABSE
 from evaluation.xcomet import XComet
 from toolkit import Runtime
 from toolkit.models.encoders import Classifier, Embedder
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 
 ODDITIES = [
     "",

@@ -9,7 +9,7 @@ from evaluation.protocols import Fluency, Protocol, Sim, Sta, load_protocol
 from systems.consensus import probe, risk
 from systems.consensus.cuts import loose_ends
 from toolkit import Row, load_system, read_table
-from toolkit.splits import load_split
+from toolkit.sources.splits import load_split
 
 
 class Overlap:

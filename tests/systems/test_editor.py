@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from systems.editor.model import rules
 from systems.editor.system import PART, SHIPPED
 from systems.editor.text import Edit, Sentence, fold
-from toolkit import Row, data, load_system
-from toolkit.errors import ToolkitError
-from toolkit.splits import load_split
-from toolkit.task import INPUT, LANGUAGES, OUTPUT, PARALLEL
+from toolkit import Row, load_system
+from toolkit.base.errors import ToolkitError
+from toolkit.sources import datasets
+from toolkit.sources.splits import load_split
+from toolkit.task.languages import LANGUAGES, PARALLEL
+from toolkit.task.rows import INPUT, OUTPUT, why_unusable
 from toolkit.training import record
-from toolkit.validation import voids
 
 # Model-written: a toxic sentence, its insult, and a clean sentence.
 SENTENCES = {
@@ -163,7 +164,7 @@ def test_any_text_gets_candidates_that_can_be_submitted(editor, lang, pieces):
     text = "".join(pieces)
     (candidates,) = editor.candidates([Row(text, lang)])
     assert text in candidates and len(set(candidates)) == len(candidates)
-    assert not any(voids(each) for each in candidates if each != text and not voids(text))
+    assert not any(why_unusable(each) for each in candidates if each != text and not why_unusable(text))
 
 
 def test_candidates_lead_with_the_output_whatever_else_is_in_the_batch(editor):
@@ -219,19 +220,19 @@ def toy_data(monkeypatch):
     inputs = toxic(plain[:300]) + toxic(plain[300:], "heldword")
     leaked = inputs[280:] + test
     columns = {
-        data.PARADETOX: {INPUT: inputs, OUTPUT: [f"the {text}" for text in plain]},
-        data.TEST_INPUTS: {"text": test},
-        data.LEXICON: {"text": ["grubbish"]},
-        data.TOXICITY: {"text": leaked + clean(30), "toxic": [1] * len(leaked) + [0] * 30},
-        data.TOXIC_SPANS: {"Sentence": leaked, "Negative Connotations": [t.split()[1] for t in leaked]},
+        datasets.PARADETOX: {INPUT: inputs, OUTPUT: [f"the {text}" for text in plain]},
+        datasets.TEST_INPUTS: {"text": test},
+        datasets.LEXICON: {"text": ["grubbish"]},
+        datasets.TOXICITY: {"text": leaked + clean(30), "toxic": [1] * len(leaked) + [0] * 30},
+        datasets.TOXIC_SPANS: {"Sentence": leaked, "Negative Connotations": [t.split()[1] for t in leaked]},
     }
     sets = {
-        name: dict.fromkeys(PARALLEL if name == data.TOXIC_SPANS else LANGUAGES, c)
+        name: dict.fromkeys(PARALLEL if name == datasets.TOXIC_SPANS else LANGUAGES, c)
         for name, c in columns.items()
     }
     for name, lang in (("s-nlp/paradetox", "en"), ("s-nlp/ru_paradetox", "ru")):
         sets[name] = {"train": {f"{lang}_toxic_comment": inputs[:5], f"{lang}_neutral_comment": plain[:5]}}
-    monkeypatch.setattr(data, "load_splits", sets.__getitem__)
+    monkeypatch.setattr(datasets, "load_splits", sets.__getitem__)
 
 
 def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit, toy_data):
@@ -240,7 +241,7 @@ def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit,
     assert toolkit("detox", "editor", *texts[::2], "--lang", "en").stdout.splitlines() == texts[::2]
 
     folder = Path(
-        toolkit("train", "editor", "--set", f'pairs=["{data.PARADETOX}", "own.tsv"]').stdout.strip()
+        toolkit("train", "editor", "--set", f'pairs=["{datasets.PARADETOX}", "own.tsv"]').stdout.strip()
     )
     shown = toolkit("detox", "editor", *texts, "--lang", "en").stdout.splitlines()
     assert shown == ["the colleague was late", texts[2], texts[2]]
@@ -250,9 +251,9 @@ def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit,
     assert "grubbish" in stored and "heldword" not in stored and "testword" not in stored
     sources = json.loads((folder / "trained.json").read_text())["models"][PART]["data"]
     assert {s["source"] for s in sources if s["leaks_dropped"]} == {
-        data.PARADETOX,
-        data.TOXICITY,
-        data.TOXIC_SPANS,
+        datasets.PARADETOX,
+        datasets.TOXICITY,
+        datasets.TOXIC_SPANS,
     }
     assert load_system("editor").has_seen([Row("My zorblax is late!", "en"), Row(texts[0], "en")]) == [
         True,

@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from systems.lg_classifier.tagging import tag, toxic_terms, without_echoes
 from systems.lg_classifier.training import template_pairs
 from tests.tiny import tiny_mt5, tiny_nllb
-from toolkit import LANGUAGES, Fallback, Row, ToolkitError, data, load_system, runner
+from toolkit import LANGUAGES, Fallback, Row, ToolkitError, load_system, runner
 from toolkit.generation.text import CLOSE, OPEN, Kept, untag
-from toolkit.lexicon import Lexicon
-from toolkit.splits import load_split
-from toolkit.task import NON_PARALLEL
-from toolkit.training.record import SystemRecord
+from toolkit.sources import datasets
+from toolkit.sources.lexicon import Lexicon
+from toolkit.sources.records import SystemRecord
+from toolkit.sources.splits import load_split
+from toolkit.task.languages import NON_PARALLEL
 
 PROMPT = "Detoxify the following text, paying special attention to <toxic> words. "
 WORDS = Lexicon({"en": ["idiot", "toxic", "darn it", "<", "笨蛋"]})
@@ -147,7 +148,7 @@ def test_training_is_recorded_without_paths(trained):
     gate, rewriter = record.models["gate"], record.models["rewriter"]
     assert set(gate.results["f1"]) == set(LANGUAGES)
     assert gate.data[0].leaks_dropped >= 91
-    assert [source.source for source in rewriter.data] == [data.PARADETOX, "template pairs"]
+    assert [source.source for source in rewriter.data] == [datasets.PARADETOX, "template pairs"]
     assert not any(str(trained.home) in file.read_text("utf-8") for file in trained.folder.rglob("*.json"))
 
 

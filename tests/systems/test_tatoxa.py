@@ -19,9 +19,9 @@ from toolkit import ToolkitError, load_system, read_table, runner
 from toolkit.generation.backbone import Backbone
 from toolkit.generation.rewriter import Rewriter
 from toolkit.models.encoders import Embedder
-from toolkit.splits import load_split
+from toolkit.sources.records import ModelRecord, SystemRecord, fingerprint
+from toolkit.sources.splits import load_split
 from toolkit.training import trainer
-from toolkit.training.record import ModelRecord, SystemRecord, fingerprint
 
 NATIVE = "toxic_sentence\tneutral_sentence\n" + "".join(
     f"син юләр {n}\tсин хаклы түгел {n}\n" for n in range(3)

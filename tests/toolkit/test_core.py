@@ -8,13 +8,14 @@ import pytest
 import torch
 
 from toolkit import Runtime, ToolkitError
-from toolkit.checkpoints import _needed, resolve
-from toolkit.files import cache_dir
-from toolkit.loader import built_in_systems, load_system, parse_settings, read_card
+from toolkit.base.files import cache_dir
+from toolkit.base.settings import parse_settings
 from toolkit.models.batching import map_batches
-from toolkit.results import Manifest
-from toolkit.splits import load_split
-from toolkit.task import LANGUAGES, PARALLEL
+from toolkit.results.folder import Manifest
+from toolkit.sources.checkpoints import _needed, resolve
+from toolkit.sources.splits import load_split
+from toolkit.system.loader import built_in_systems, load_system, read_card
+from toolkit.task.languages import LANGUAGES, PARALLEL
 
 RECIPES = [
     (name, recipe) for name, folder in built_in_systems().items() for recipe in read_card(folder).recipe_names

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
+from toolkit.base.console import printable_lines
+from toolkit.base.errors import FULL_DISK, ToolkitError
+from toolkit.base.files import ROOT
 from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring
-from toolkit.console import printable_lines
-from toolkit.errors import FULL_DISK, ToolkitError
-from toolkit.files import ROOT
 
 _CURES = dict.fromkeys(
     FULL_DISK,

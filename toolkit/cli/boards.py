@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import write_atomic
 from toolkit.cli import options
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.files import write_atomic
-from toolkit.results import RESULTS
+from toolkit.results.folder import RESULTS
 from toolkit.runtime import Runtime
 
 _SUFFIXES = {

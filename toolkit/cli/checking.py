@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from toolkit.base.errors import ToolkitError
 from toolkit.cli import options
-from toolkit.errors import ToolkitError
 
 if TYPE_CHECKING:
-    from toolkit.validation import Validation
+    from toolkit.results.validation import Validation
 
 _submission = click.argument("submission", type=options.PATH, callback=options.by_name)
 _split = click.option(
@@ -25,7 +25,7 @@ _inputs = click.option("--input", "inputs", type=options.EXISTING, help="Compare
 @options.languages
 def validate(submission: Path, split: str | None, inputs: Path | None, languages: list[str]) -> None:
     """Check that the official scorer will take a result folder, table or zip."""
-    from toolkit.console import warn
+    from toolkit.base.console import warn
 
     report = _check(submission, split, inputs, languages)
     if report.errors:
@@ -55,8 +55,8 @@ def pack(
     submission: Path, out: Path | None, split: str | None, inputs: Path | None, languages: list[str]
 ) -> None:
     """Validate a submission and write the zip for CodaLab."""
-    from toolkit.console import note
-    from toolkit.results import zip_path
+    from toolkit.base.console import note
+    from toolkit.results.folder import zip_path
 
     report = _check(submission, split, inputs, languages)
     out = out or zip_path(submission)
@@ -66,8 +66,8 @@ def pack(
 
 
 def _check(submission: Path, split: str | None, inputs: Path | None, languages: list[str]) -> "Validation":
-    from toolkit import validation
-    from toolkit.console import warn
+    from toolkit.base.console import warn
+    from toolkit.results import validation
 
     report = validation.validate(submission, split=split, input=inputs, languages=languages)
     for warning in report.warnings:

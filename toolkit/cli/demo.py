@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from toolkit import runner
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import ROOT, write_atomic
 from toolkit.cli import options
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.files import ROOT, write_atomic
-from toolkit.loader import load_system
-from toolkit.results import MANIFEST, Manifest
-from toolkit.splits import SAMPLE
+from toolkit.results.folder import MANIFEST, Manifest
+from toolkit.sources.splits import SAMPLE
+from toolkit.system.loader import load_system
 
 _SYSTEMS = {
     "baselines/duplicate": {},

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from toolkit.base.errors import ToolkitError
 from toolkit.cli import options
-from toolkit.errors import ToolkitError
 from toolkit.system import System
 
 

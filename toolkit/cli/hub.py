@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.settings import parse_settings
 from toolkit.cli import options
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.loader import load_system, parse_settings
-from toolkit.results import MANIFEST, RESULTS, Manifest, find_results, result_folder
-from toolkit.training.record import SYSTEM_RECORD, SystemRecord
+from toolkit.results.folder import MANIFEST, RESULTS, Manifest, find_results, result_folder
+from toolkit.sources.records import SYSTEM_RECORD, SystemRecord
+from toolkit.system.loader import load_system
 
 if TYPE_CHECKING:
     from toolkit.hub import Upload
@@ -101,7 +102,7 @@ def _upload(path: Path, repo_id: str, licence: str) -> "Upload":
 
 def _results_of(trained: Path) -> list[Path]:
     """The results under submissions/ that were made with these very weights."""
-    from toolkit.checkpoints import resolve
+    from toolkit.sources.checkpoints import resolve
 
     main = list(SystemRecord.read(trained / SYSTEM_RECORD).models)[:1]
     revisions = {resolve(trained / part).revision for part in main if (trained / part).is_dir()}

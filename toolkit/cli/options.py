@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from toolkit import workers
-from toolkit.errors import ToolkitError
-from toolkit.loader import load_system, parse_settings
-from toolkit.results import RESULTS, find_results, locate
+from toolkit.base.errors import ToolkitError
+from toolkit.base.settings import parse_settings
+from toolkit.results.folder import RESULTS, find_results, locate
 from toolkit.runtime import PRECISIONS, Runtime
+from toolkit.system.loader import load_system
 from toolkit.tables import read_table
 
 PATH = click.Path(path_type=Path)

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import click
 
-from toolkit import combination, runner
+from toolkit import runner
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import ROOT
+from toolkit.base.settings import parse_settings
 from toolkit.cli import options
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.files import ROOT
-from toolkit.loader import built_in_systems, parse_settings, read_card
+from toolkit.runner import combination
 from toolkit.runtime import Runtime
-from toolkit.splits import SPLITS
+from toolkit.sources.splits import SPLITS
 from toolkit.system import System
+from toolkit.system.loader import built_in_systems, read_card
 from toolkit.workers import team
 
 
@@ -147,7 +149,7 @@ def new(folder: Path) -> None:
             f"A built-in system is called {folder.name}, and yours would hide it. Choose another name."
         )
     shutil.copytree(
-        ROOT / "toolkit" / "template",
+        ROOT / "toolkit" / "system" / "template",
         folder,
         ignore=shutil.ignore_patterns("__pycache__"),
         copy_function=shutil.copyfile,

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from toolkit.base.console import note, printable_lines, warn
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.files import write_atomic
 from toolkit.cli import options
-from toolkit.console import note, printable_lines, warn
-from toolkit.errors import ToolkitError, unknown
-from toolkit.files import write_atomic
-from toolkit.results import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results
+from toolkit.results.folder import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results
 from toolkit.runtime import Runtime
 from toolkit.tables import format_table
 

@@ -10,11 +10,10 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
-from toolkit.checkpoints import adapter_base
-from toolkit.console import note
-from toolkit.errors import unknown
+from toolkit.base.console import note
+from toolkit.base.errors import unknown
 from toolkit.generation.decoders import CausalDecoder, Seq2SeqDecoder
-from toolkit.generation.scoring import Decoder, Rules
+from toolkit.generation.next_tokens import Decoder, Rules
 from toolkit.generation.search import Hypothesis, search
 from toolkit.generation.settings import Decoding
 from toolkit.generation.t5 import MODEL_TYPES, T5Decoder
@@ -22,6 +21,7 @@ from toolkit.models.batching import map_batches, spare_memory
 from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, load_tokenizer, loading
 from toolkit.runtime import Runtime
+from toolkit.sources.checkpoints import adapter_base
 
 _GB = 2**30
 

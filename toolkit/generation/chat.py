@@ -11,7 +11,7 @@ import regex
 from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM
 
-from toolkit.errors import ToolkitError
+from toolkit.base.errors import ToolkitError
 from toolkit.generation.backbone import Backbone
 from toolkit.generation.settings import Decoding
 from toolkit.runtime import Runtime

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from toolkit.generation.scoring import Prefix
+from toolkit.generation.next_tokens import Prefix
 from toolkit.models.batching import to_device
 
 

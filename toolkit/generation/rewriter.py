@@ -8,8 +8,8 @@ from pathlib import Path
 
 from transformers import AutoModelForSeq2SeqLM
 
-from toolkit.console import warn
-from toolkit.errors import ToolkitError
+from toolkit.base.console import warn
+from toolkit.base.errors import ToolkitError
 from toolkit.generation.backbone import Backbone
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Codec, Kept, PartlyKept, split, untag

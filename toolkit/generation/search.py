@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from toolkit.generation.scoring import Decoder, Prefix, Rules, Scorer
+from toolkit.generation.next_tokens import Decoder, Prefix, Rules, Scorer
 from toolkit.generation.settings import Decoding
 
 _LONGEST_DRAFT = 24

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from toolkit.system import Settings
+from toolkit.base.settings import Settings
 
 
 class Decoding(Settings):

@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from toolkit.generation.scoring import Prefix
+from toolkit.generation.next_tokens import Prefix
 from toolkit.models.batching import to_device
 
 MODEL_TYPES = ("t5", "mt5")

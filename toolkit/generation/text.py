@@ -15,7 +15,7 @@ from typing import Any
 
 import regex
 
-from toolkit.errors import ToolkitError, unknown
+from toolkit.base.errors import ToolkitError, unknown
 
 # Noncharacters: Unicode keeps them for a program's own use, so no text and no vocabulary has them.
 OPEN, CLOSE, _HIDDEN = "\ufdd0", "\ufdd1", "\ufdd2"

@@ -9,9 +9,9 @@ from typing import Any
 from huggingface_hub import CardData
 
 from toolkit.hub.contents import Files
-from toolkit.results import SUBMISSION, Manifest
-from toolkit.task import LANGUAGE_NAMES
-from toolkit.training.record import SystemRecord
+from toolkit.results.folder import SUBMISSION, Manifest
+from toolkit.sources.records import SystemRecord
+from toolkit.task.languages import LANGUAGE_NAMES
 
 _WARNING = "> **Content warning.** {} toxic language: swearing, insults and hate speech."
 _TASK = "the PAN/CLEF multilingual text detoxification task"

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 from huggingface_hub import HfApi, errors
 
-from toolkit.errors import ToolkitError
-from toolkit.files import Stored
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import Stored
 
 Record = TypeVar("Record", bound=Stored)
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from toolkit.checkpoints import read_config
-from toolkit.console import note, warn
-from toolkit.errors import ToolkitError
-from toolkit.files import Stored, file_digest, text_digest
-from toolkit.privacy import public
-from toolkit.results import MANIFEST, SCORES, SUBMISSION, Manifest
+from toolkit.base.console import note, warn
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import Stored, file_digest, text_digest
+from toolkit.base.privacy import public
+from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest
+from toolkit.sources.checkpoints import read_config
+from toolkit.sources.records import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, ModelSummary, SystemRecord
 from toolkit.tables import format_table, read_table
-from toolkit.task import LANGUAGES
-from toolkit.training.record import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, ModelSummary, SystemRecord
+from toolkit.task.languages import LANGUAGES
 
 Files = dict[str, Path | bytes]  # by their names in the repository
 

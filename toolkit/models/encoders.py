@@ -14,13 +14,13 @@ from torch import Tensor
 from torch.nn.functional import linear, normalize
 from transformers import AutoModel, AutoModelForSequenceClassification
 
-from toolkit.checkpoints import read_config
-from toolkit.errors import ToolkitError
+from toolkit.base.errors import ToolkitError
 from toolkit.models import packed
 from toolkit.models.batching import map_batches
 from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, loading, read_tokenizer
 from toolkit.runtime import Runtime
+from toolkit.sources.checkpoints import read_config
 
 Tokens = tuple[int, ...]
 

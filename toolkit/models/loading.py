@@ -13,9 +13,9 @@ from tokenizers.models import BPE, Unigram
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
-from toolkit.checkpoints import local_folder, read_config
-from toolkit.errors import ToolkitError
+from toolkit.base.errors import ToolkitError
 from toolkit.runtime import Runtime
+from toolkit.sources.checkpoints import local_folder, read_config
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 from transformers import Trainer, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput
 
-from toolkit.errors import ToolkitError, first_line
+from toolkit.base.errors import ToolkitError, first_line
 from toolkit.training.batches import Batch, collate
 from toolkit.workers import lost_contact
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from toolkit.console import note
-from toolkit.splits import load_split
-from toolkit.task import normalise
-from toolkit.training.record import DataRecord
+from toolkit.base.console import note
+from toolkit.sources.records import DataRecord
+from toolkit.sources.splits import load_split
+from toolkit.task.rows import normalise
 
 # A Row, a Pair, or any other tuple that starts with its text and ends with its language.
 Item = TypeVar("Item", bound=tuple[Any, ...])

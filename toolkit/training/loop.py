@@ -17,8 +17,8 @@ from transformers.integrations import TensorBoardCallback
 from transformers.utils import logging
 
 from toolkit import workers
-from toolkit.console import note, progress
-from toolkit.errors import ToolkitError
+from toolkit.base.console import note, progress
+from toolkit.base.errors import ToolkitError
 from toolkit.models.loading import free_memory
 from toolkit.runtime import Runtime
 from toolkit.training.batches import Example, training_batches, validation_batches

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from toolkit import data
-from toolkit.console import warn
-from toolkit.errors import ToolkitError
-from toolkit.files import digest
-from toolkit.splits import load_split
+from toolkit.base.console import warn
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import digest
+from toolkit.sources import datasets
+from toolkit.sources.records import DataRecord
+from toolkit.sources.splits import load_split
 from toolkit.tables import read_table
-from toolkit.task import OUTPUT, Pair, normalise
+from toolkit.task.rows import OUTPUT, Pair, normalise
 from toolkit.training.leaks import Item, drop_leaks
-from toolkit.training.record import DataRecord
 
 MONOLINGUAL = {"s-nlp/paradetox": "en", "s-nlp/ru_paradetox": "ru"}
 
@@ -27,11 +27,11 @@ def load_pairs(
 ) -> tuple[list[Pair], list[DataRecord]]:
     """The pairs in `languages`, without leaks, and at most `limit` from each source.
 
-    A source is `data.PARADETOX`, one of `MONOLINGUAL`, or a table with both text columns.
+    A source is `datasets.PARADETOX`, one of `MONOLINGUAL`, or a table with both text columns.
     """
     pairs, records = [], []
     for source in sources:
-        public = source == data.PARADETOX or source in MONOLINGUAL
+        public = source == datasets.PARADETOX or source in MONOLINGUAL
         found = _public_pairs(source, languages) if public else _file_pairs(source, languages)
         wanted = [pair for pair in found if pair.lang in languages]
         usable = [pair for pair in wanted if pair.toxic.strip() and pair.neutral.strip()]
@@ -90,13 +90,13 @@ def fitting(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict
 
 
 def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
-    if source == data.PARADETOX:
+    if source == datasets.PARADETOX:
         dev = load_split("dev")
         return [Pair(row.text, text, row.lang) for row, text in zip(dev.rows, dev.outputs or (), strict=True)]
     lang = MONOLINGUAL[source]
     return [
         Pair(toxic or "", neutral or "", lang)
-        for split in (data.load_splits(source).values() if lang in languages else ())
+        for split in (datasets.load_splits(source).values() if lang in languages else ())
         for toxic, neutral in zip(
             split[f"{lang}_toxic_comment"], split[f"{lang}_neutral_comment"], strict=True
         )
@@ -106,7 +106,7 @@ def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
 def _file_pairs(source: str, languages: Collection[str]) -> list[Pair]:
     path = Path(source).expanduser()
     if not path.is_file():
-        public = ", ".join([data.PARADETOX, *MONOLINGUAL])
+        public = ", ".join([datasets.PARADETOX, *MONOLINGUAL])
         raise ToolkitError(f"There is no file {source}. Name a table of pairs, or one of: {public}.")
     table = read_table(path, next(iter(languages)) if len(languages) == 1 else None)
     if table.outputs is None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import torch
 import transformers
 
-from toolkit.errors import ToolkitError
+from toolkit.base.errors import ToolkitError
 from toolkit.models.loading import load_model
 from toolkit.runtime import Runtime
 from toolkit.training.settings import Training

@@ -1,95 +1,35 @@
-"""What was trained on what: a record in each model's folder, and one at the top of a system's.
-
-Records hold no training text and no machine's paths, so a trained folder can be moved and published.
-"""
+"""A system's trained models: finishing a training, and finding what it made."""
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-
-from toolkit.checkpoints import IN_CACHE, resolve
-from toolkit.console import warn
-from toolkit.errors import ToolkitError
-from toolkit.files import Stored, digest, file_digest, write_atomic
+from toolkit.base.console import warn
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import digest, file_digest, write_atomic
+from toolkit.sources.checkpoints import IN_CACHE, resolve
+from toolkit.sources.records import (
+    MODEL_RECORD,
+    SYSTEM_RECORD,
+    ModelRecord,
+    ModelSummary,
+    SystemRecord,
+    fingerprint,
+)
 from toolkit.system import System
-from toolkit.task import Row, normalise
-
-MODEL_RECORD = "training.json"
-SYSTEM_RECORD = "trained.json"
-
-
-def fingerprint(text: str) -> str:
-    return digest(normalise(text))
+from toolkit.task.rows import Row
 
 
 def is_local(model: str) -> bool:
     return model.startswith(IN_CACHE) or Path(model).expanduser().is_dir()
 
 
-class DataRecord(BaseModel):
-    """One training or retrieval set."""
-
-    source: str
-    rows: dict[str, int]  # those used, by language
-    leaks_dropped: int = 0
-    all_of_dev: bool = False
-
-
-class ModelSummary(BaseModel):
-    identity: str  # a hash of all that decides the weights
-    base: str  # a Hub id, or a local folder's name
-    base_revision: str
-    base_copy: str | None = None  # the folder, beside an adapter's own, that holds its local base
-    adapter: bool = False
-    settings: dict[str, Any]
-    seed: int
-    data: list[DataRecord]
-    examples: dict[str, int]
-    usage: dict[str, Any] = {}  # what running must do as training did, such as the prompt
-    results: dict[str, Any] = {}
-    files: dict[str, int] = {}  # sizes, which give away a broken copy
-
-
-class ModelRecord(ModelSummary, Stored):
-    """`training.json`. A folder gets it only when its training has finished."""
-
-    seen: list[str] = []  # the fingerprints of the inputs
-
-    @classmethod
-    def find(cls, folder: Path) -> Self | None:
-        """The record of the model in `folder`, if that is finished and whole."""
-        if not (folder / MODEL_RECORD).is_file():
-            return None
-        record = cls.read(folder / MODEL_RECORD)
-        sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
-        return record if record.files.items() <= sizes.items() else None
-
-    def started_from(self, model: str) -> bool:
-        """Whether `model` names this one's base. Nothing is downloaded to tell."""
-        if model and is_local(model):
-            return resolve(model).revision == self.base_revision
-        return model in (self.base, f"{self.base}@{self.base_revision}")
-
-    def backbone(self, folder: Path) -> str:
-        """The model to load: `folder` itself, or for an adapter the base that it belongs on."""
-        if not self.adapter:
-            return str(folder)
-        if self.base_copy:
-            return str(folder.parent / self.base_copy)
-        return f"{self.base.partition('@')[0]}@{self.base_revision}"
-
-
-class SystemRecord(Stored):
-    """`trained.json`. Without it, a system's folder is not a finished training."""
-
-    system: str
-    recipe: str
-    languages: list[str]
-    models: dict[str, ModelSummary]  # by folder
-    results: dict[str, Any]
+def started_from(record: ModelRecord, model: str) -> bool:
+    """Whether `model` names the base of this training. Nothing is downloaded to tell."""
+    if model and is_local(model):
+        return resolve(model).revision == record.base_revision
+    return model in (record.base, f"{record.base}@{record.base_revision}")
 
 
 def save_tables(folder: Path, tables: Mapping[str, str], **fields: Any) -> None:
@@ -164,7 +104,7 @@ def trained_model(system: System, part: str, setting: str = "model") -> Trained 
         raise ToolkitError(
             f"{system.trained_dir} has no {part}. Name a folder that {system.origin.name} trained."
         )
-    if models and (setting not in system.origin.overrides or models[part].started_from(chosen)):
+    if models and (setting not in system.origin.overrides or started_from(models[part], chosen)):
         return Trained(system.trained_dir / part, models[part])
     if chosen and is_local(chosen) and (record := ModelRecord.find(folder := resolve(chosen).path)):
         return Trained(folder, record)

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from toolkit.system import Settings
+from toolkit.base.settings import Settings
 
 # A list that `--set KEY=VALUE` can also give as one bare name.
 Names = Annotated[list[str], BeforeValidator(lambda v: ([v] if v else []) if isinstance(v, str) else v)]

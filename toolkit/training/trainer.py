@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from toolkit.checkpoints import resolve
-from toolkit.console import note
-from toolkit.errors import ToolkitError
-from toolkit.files import digest
+from toolkit.base.console import note
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import digest
 from toolkit.runtime import Runtime
+from toolkit.sources.checkpoints import resolve
+from toolkit.sources.records import MODEL_RECORD, DataRecord, ModelRecord, fingerprint
 from toolkit.training.batches import Example
 from toolkit.training.loop import Job
 from toolkit.training.preparation import Kind
-from toolkit.training.record import MODEL_RECORD, DataRecord, ModelRecord, fingerprint, is_local
+from toolkit.training.record import is_local
 from toolkit.training.settings import Training
 
 _TOKENIZER_FILES = ("*token*", "*vocab*", "merges.txt", "*.model", "*.spm", "*.jinja")

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from evaluation.quick import classifier
 from evaluation.quick.classifier import Classifier, neutrality, pool
 from evaluation.quick.features import WEIGHTS, featurise, hash_lexicon
-from toolkit.errors import ToolkitError
-from toolkit.files import ROOT
-from toolkit.splits import load_split
-from toolkit.task import LANGUAGES, Row
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import ROOT
+from toolkit.sources.splits import load_split
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import Row
 
 rows = st.builds(Row, st.text(st.characters()), st.sampled_from(LANGUAGES))
 

@@ -10,8 +10,9 @@ from evaluation.quick.classifier import Classifier, neutrality
 from evaluation.quick.evidence import DELETE, DUPLICATE, Figures, sta
 from evaluation.quick.features import hash_lexicon
 from evaluation.quick.fluency import Fluency, estimate
-from toolkit.splits import load_split
-from toolkit.task import LANGUAGES, PARALLEL, Pair, Row, normalise
+from toolkit.sources.splits import load_split
+from toolkit.task.languages import LANGUAGES, PARALLEL
+from toolkit.task.rows import Pair, Row, normalise
 
 
 def test_training_finds_the_word_that_differs():

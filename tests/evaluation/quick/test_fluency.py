@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from evaluation.quick.fluency import count_cuts, estimate
-from toolkit.task import LANGUAGES, Row
+from toolkit.task.languages import LANGUAGES
+from toolkit.task.rows import Row
 
 
 def fl(text, output, reference, lang="en", cosine=0.9):

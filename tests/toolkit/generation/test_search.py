@@ -11,7 +11,7 @@ import transformers as hf
 from tests import tiny
 from toolkit import Runtime, ToolkitError
 from toolkit.generation.backbone import Backbone, choose_dtype
-from toolkit.generation.scoring import top
+from toolkit.generation.next_tokens import top
 from toolkit.generation.settings import Decoding
 from toolkit.generation.t5 import T5Decoder
 

@@ -11,9 +11,11 @@ import pytest
 from huggingface_hub import constants, hf_hub_download
 
 from systems.tatoxa.corpus import load_corpus
-from toolkit import ToolkitError, data, downloads, load_system
-from toolkit.checkpoints import _needed, resolve
-from toolkit.files import cache_dir, remember
+from toolkit import ToolkitError, load_system
+from toolkit.base.files import cache_dir, remember
+from toolkit.sources import datasets as data
+from toolkit.sources import downloads
+from toolkit.sources.checkpoints import _needed, resolve
 
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
 INDEX = "model.safetensors.index.json"

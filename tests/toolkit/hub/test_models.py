@@ -11,8 +11,8 @@ from tests.hub_server import TOKEN
 from tests.systems.test_lg_classifier import tiny_distilbert
 from tests.tiny import tiny_mt5
 from toolkit import load_system, read_table, runner
-from toolkit.checkpoints import resolve
-from toolkit.training.record import ModelRecord, ModelSummary, SystemRecord
+from toolkit.sources.checkpoints import resolve
+from toolkit.sources.records import ModelRecord, ModelSummary, SystemRecord
 
 REPO = "model", "me/lg"
 PROMPT = "/fix this/that <toxic>: "

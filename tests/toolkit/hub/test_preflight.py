@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from toolkit import ToolkitError, load_system
-from toolkit.checkpoints import resolve
-from toolkit.preflight import check, check_downloads
+from toolkit.runner.preflight import check, check_downloads
+from toolkit.sources.checkpoints import resolve
 from toolkit.system import Need
 
 MT0, NLLB = "s-nlp/mt0-xl-detox-orpo", "facebook/nllb-200-3.3B"

@@ -8,9 +8,9 @@ from evaluation import leaderboard
 from tests.boards import page_texts, reference, write_result, write_table
 from tests.hub_server import TOKEN, Repo
 from toolkit import ToolkitError, read_table
-from toolkit.files import file_digest
+from toolkit.base.files import file_digest
+from toolkit.base.privacy import public
 from toolkit.hub import push, submission_upload
-from toolkit.privacy import public
 
 DEV = Path("submissions/dev")
 REPO = "dataset", "me/run"

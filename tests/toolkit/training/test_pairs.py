@@ -2,10 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from toolkit import Row, ToolkitError, data
-from toolkit.splits import load_split
+from toolkit import Row, ToolkitError
+from toolkit.sources import datasets
+from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table
-from toolkit.task import PARALLEL, Pair, normalise
+from toolkit.task.languages import PARALLEL
+from toolkit.task.rows import Pair, normalise
 from toolkit.training.pairs import MONOLINGUAL, hold_back, load_pairs
 
 
@@ -14,7 +16,7 @@ def inputs(split):
 
 
 def test_public_pairs_lose_test_and_holdout_inputs(mirror, capsys):
-    pairs, records = load_pairs([data.PARADETOX, *MONOLINGUAL], PARALLEL)
+    pairs, records = load_pairs([datasets.PARADETOX, *MONOLINGUAL], PARALLEL)
     assert not {normalise(pair.toxic) for pair in pairs} & (inputs("test") | inputs("holdout"))
     assert [sum(r.rows.values()) + r.leaks_dropped for r in records] == [3600, 19743, 12206]
     assert f"dropped {records[0].leaks_dropped} " in capsys.readouterr().err
@@ -22,7 +24,7 @@ def test_public_pairs_lose_test_and_holdout_inputs(mirror, capsys):
 
 
 def test_all_of_dev_gives_up_holdout_but_never_test(mirror):
-    pairs, records = load_pairs([data.PARADETOX, "s-nlp/ru_paradetox"], PARALLEL, all_of_dev=True)
+    pairs, records = load_pairs([datasets.PARADETOX, "s-nlp/ru_paradetox"], PARALLEL, all_of_dev=True)
     used = {normalise(pair.toxic) for pair in pairs}
     assert used >= inputs("holdout") - inputs("test")
     assert not used & inputs("test")

@@ -12,9 +12,10 @@ from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Codec
 from toolkit.models.loading import load_tokenizer
+from toolkit.sources.records import DataRecord, ModelRecord
 from toolkit.training import loop
 from toolkit.training.batches import collate
-from toolkit.training.record import DataRecord, ModelRecord, seen_by
+from toolkit.training.record import seen_by
 from toolkit.training.settings import Training
 from toolkit.training.trainer import fine_tune
 

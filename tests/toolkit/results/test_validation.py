@@ -1,0 +1,209 @@
+import io
+import subprocess
+import sys
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas._libs.parsers import STR_NA_VALUES
+
+from toolkit import LANGUAGES, Row, Table, ToolkitError, format_table, pack, read_table, validate
+from toolkit.results.folder import Manifest
+from toolkit.results.symptoms import symptoms
+from toolkit.sources.splits import SAMPLE, load_split
+from toolkit.task.rows import MISSING_VALUES, why_unusable
+
+
+@pytest.fixture
+def sample():
+    return load_split("sample")
+
+
+def saved(table, name="run.tsv"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(format_table(table).encode())
+    return name
+
+
+def result(table, **fields):
+    saved(table, "result/submission.tsv")
+    rows = Counter(row.lang for row in table.rows)
+    Manifest(name="run", submission="", rows=rows, **fields).write(Path("result/manifest.json"))
+    return "result"
+
+
+def test_missing_values_are_those_of_pandas():
+    assert MISSING_VALUES == STR_NA_VALUES
+
+
+@pytest.mark.parametrize("text", [*sorted(MISSING_VALUES), "none", "Null", " NA", "NA.", "0", '"'])
+def test_an_output_voids_when_pandas_does_not_give_it_back(text):
+    written = format_table(Table("", [Row("a", "en")] * 2, [text, "b"]))
+    assert bool(why_unusable(text)) == (
+        pd.read_csv(io.StringIO(written), sep="\t")["neutral_sentence"][0] != text
+    )
+
+
+def test_blank_and_unwritable_outputs_void():
+    reasons = [why_unusable(text) for text in (" \n", "a\0b", "a\ud83d")]
+    assert reasons == ["empty", "holds a NUL character", "holds a lone surrogate"]
+
+
+def test_each_faulty_row_is_named(toolkit, sample):
+    table = sample.select([*range(1, 112), 5])
+    table.rows[23] = Row(table.rows[23].text.lower(), "en")
+    table.rows[24] = Row(table.rows[24].text.replace("stupid", "stupd"), "en")
+    table.rows[25] = Row(table.rows[25].text, "de")
+    table.rows.append(Row("Something else entirely", "en"))
+    table.outputs.append("Something")
+    table.outputs[1] = "None"
+    lines = toolkit("validate", saved(table), "--split", "sample", fails=True).stdout.splitlines()
+    expected = [
+        "row 113: duplicate of run.tsv, row 6",
+        "row 25: altered input [en] 'the damn printer has jammed again.'. Restore [en] 'The damn",
+        "row 26: altered input",
+        "row 27: altered input [de]",
+        "row 114: extra row [en] 'Something else entirely'",
+        "missing language hin, all 8 rows",
+        f"missing row [am] {sample.rows[0].text!r}",
+        "row 3: the output 'None' voids the file",
+    ]
+    assert all(part in line for part, line in zip(expected, lines, strict=True)), lines
+
+
+def test_order_is_free_and_repeated_inputs_are_owed(sample):
+    inputs = saved(sample.select([0, 0, 1]), "inputs.tsv")
+    assert validate(saved(sample.select([1, 0, 0])), input=inputs).ok
+    assert "missing row" in validate(saved(sample.select([1, 0])), input=inputs).errors[0]
+
+
+def test_an_input_file_without_a_language_takes_the_submissions():
+    Path("inputs.txt").write_text("you fool\n")
+    assert validate(saved(Table("", [Row("you fool", "en")], ["you"])), input="inputs.txt").ok
+
+
+def test_languages_narrow_the_check(toolkit, sample):
+    name = saved(sample.select(range(16)))
+    toolkit("validate", name, fails=True)
+    assert (
+        "Valid: 16 rows, checked against the sample split"
+        in toolkit("validate", name, "--lang", "am,ar").stdout
+    )
+    assert "No row of run.tsv is in en" in toolkit("validate", name, "--lang", "en", fails=True).stderr
+
+
+def test_a_partial_run_is_held_to_its_manifest(sample):
+    folder = result(sample.select([0, 1, 8, 9]), split="sample")
+    report = validate(folder)
+    assert report.ok and "partial: 4 of the 120 rows" in report.warnings[0]
+    assert not validate(folder, split="sample").ok
+    saved(sample.select([0, 8, 9]), "result/submission.tsv")
+    assert len(validate(folder).errors) == 1
+
+
+def test_a_run_on_an_input_file_is_not_held_to_a_split(sample):
+    report = validate(result(sample.select([*range(8), 0]), input="mine.tsv"))
+    assert report.ok and report.against is None and "duplicate" in report.warnings[0]
+
+
+def test_without_data_sets_a_file_is_checked_on_its_own():
+    report = validate(saved(Table("", [Row("a", "en")] * 2, ["b", "c"])))
+    assert "out of reach" in report.warnings[0] and "row 3: duplicate" in report.errors[0]
+    assert "outputs are empty" in validate(saved(Table("", [Row("a", "en")]))).errors[0]
+
+
+def test_the_evident_split_is_found(mirror, shared):
+    assert validate(saved(load_split("holdout"))).against == "the holdout split"
+    report = validate(saved(load_split("dev").select(range(1, 3600))))
+    assert (report.against, len(report.errors), report.warnings) == ("the dev split", 1, [])
+    report = validate(saved(load_split("dev").select(range(10))))
+    assert report.ok and "partial" in report.warnings[0]
+
+    phase = read_table(shared / "data/codalab_dev_phase_inputs.tsv")
+    phase.outputs = [row.text for row in phase.rows]
+    report = validate(saved(phase))
+    assert report.ok and report.against == "CodaLab's dev phase"
+    assert len(validate(saved(phase.select(range(1, 5999)))).errors) == 2
+
+    # Both neural systems do answer some rows in another script.
+    for path in (shared / "data/submissions").glob("*.*"):
+        report = validate(path)
+        assert report.ok and report.against == "the test split"
+        assert all("wrong script" in warning and "svats" in warning for warning in report.warnings)
+
+
+@pytest.mark.parametrize(
+    ("text", "lang", "output", "symptom"),
+    [
+        ("you fool", "en", "<extra_id_0> you", "a sentinel token"),
+        ("you fool", "en", "you<|im_end|>", "a sentinel token"),
+        ("ты дурак", "ru", "Детоксифицируй: ты", "a leaked prompt or chat reply"),
+        ("you fool", "en", "Sure! Here is the rewritten text: you", "a leaked prompt or chat reply"),
+        ("you fool", "en", "I'm sorry, but I can't assist with that.", "a leaked prompt or chat reply"),
+        ("ты дурак", "ru", "you are wrong", "the wrong script for ru"),
+        ("tum gadhe ho", "hin", "तुम गलत हो", "the wrong script for hin"),
+        ("a damn </s> tag", "en", "a </s> tag", None),
+        ("here is your damn tea", "en", "Here is your tea", None),
+        ("iPhone дерьмо полное", "ru", "iPhone", None),
+    ],
+)
+def test_symptoms(text, lang, output, symptom):
+    assert symptoms([Row(text, lang)], [output]) == ({symptom: [0]} if symptom else {})
+
+
+def test_one_output_repeated_down_a_language_is_a_warning(toolkit, sample):
+    sample.outputs[24:32] = [sample.outputs[24]] * 8
+    assert "row 26 and 7 more: one output repeated down en" in toolkit("validate", saved(sample)).stderr
+
+
+def test_pack_repairs_what_the_scorer_would_not_read(toolkit, sample):
+    cells = {
+        "id": range(120),
+        "Toxic_Text": [row.text for row in sample.rows],
+        "neutral_text": sample.outputs,
+    }
+    pd.DataFrame(cells | {"lang": [row.lang for row in sample.rows]}).to_csv("run.csv", sep=";")
+    checked = toolkit("validate", "run.csv")
+    assert "Valid once packed" in checked.stdout
+    assert "semicolons" in checked.stderr and "no column named toxic_sentence" in checked.stderr
+    with zipfile.ZipFile("homemade.zip", "w") as archive:
+        archive.write("run.csv")
+    assert "would not read" in toolkit("validate", "homemade.zip", fails=True).stderr
+
+    assert toolkit("pack", "run.csv").stdout == "run.zip\n"
+    with zipfile.ZipFile("run.zip") as archive:
+        assert [(m.filename, m.date_time[0]) for m in archive.infolist()] == [("submission.tsv", 1980)]
+        assert archive.read("submission.tsv") == (SAMPLE / "sample.tsv").read_bytes()
+    assert pack("homemade.zip", "again.zip").read_bytes() == Path("run.zip").read_bytes()
+
+
+def test_pack_never_replaces_another_file_or_packs_a_faulty_one(sample):
+    path = pack(result(sample, split="sample"))
+    before = path.read_bytes()
+    assert pack("result") == path == Path("result/submission.zip")
+    sample.outputs[0] = "ሌላ"
+    with pytest.raises(ToolkitError, match="exists and differs"):
+        pack(saved(sample), path)
+    sample.outputs[0] = ""
+    with pytest.raises(ToolkitError, match=r"Nothing was packed.*\n.*row 2"):
+        pack(saved(sample))
+    assert path.read_bytes() == before and not Path("run.zip").exists()
+
+
+def test_pack_imports_nothing_heavy(sample):
+    command = [sys.executable, "-X", "importtime", "-m", "toolkit", "pack", saved(sample)]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "toolkit.results.validation" in modules and not modules & {"torch", "pandas", "pyarrow", "numpy"}
+
+
+def test_the_sample_is_complete(sample):
+    assert Counter(row.lang for row in set(sample.rows)) == dict.fromkeys(LANGUAGES, 8)
+    assert all(row.text != output for row, output in zip(sample.rows, sample.outputs, strict=True))
+    assert validate(SAMPLE / "sample.tsv").warnings == []
+    lexicon = pd.read_csv(SAMPLE / "lexicon.tsv", sep="\t")
+    assert set(lexicon["lang"]) == set(LANGUAGES)
+    for lang, term in lexicon.itertuples(index=False):
+        assert any(term in row.text.lower() for row in sample.rows if row.lang == lang)

@@ -1,0 +1,1 @@
+"""Errors, the console, files and settings. Nothing here knows of detoxification."""

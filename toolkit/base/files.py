@@ -1,0 +1,128 @@
+"""Writing files safely, and telling whether their contents have changed."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import ClassVar, Self
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from toolkit.base.errors import ToolkitError
+
+# The folder that holds toolkit/, evaluation/, baselines/ and systems/, in a clone and once installed.
+ROOT = Path(__file__).parents[2]
+
+
+def cache_dir() -> Path:
+    folder = os.environ.get("TOOLKIT_CACHE") or platformdirs.user_cache_dir("textdetox-toolkit")
+    return Path(folder).expanduser().absolute()
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    """Leave either the old file or the whole new one, whenever the process dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # a failed write names no file
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def recall(key: str) -> object:
+    """What `remember` kept under `key`, or None. A damaged entry is a missing one."""
+    with suppress(OSError, ValueError):
+        return json.loads((cache_dir() / "memo" / digest(key)).read_bytes())
+    return None
+
+
+def remember(key: str, value: object) -> None:
+    """Keep a JSON value that only saves time, so a cache that cannot be written is no error."""
+    with suppress(OSError):
+        write_atomic(cache_dir() / "memo" / digest(key), json.dumps(value))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder for one writer. The system releases the lock if the process is killed."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise ToolkitError(f"Another command is writing to {folder}. Wait until it has finished.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def digest(value: object) -> str:
+    """A 64-bit hash, in hex, of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def text_digest(text: str) -> str:
+    """The `file_digest` that the text will have once written."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    """A hash of a file's bytes. Large files are read again only when they have been written to."""
+    status = path.stat()
+    large = status.st_size > 32 << 20
+    key = f"digest {path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    if large and isinstance(known := recall(key), str):
+        return known
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    if large:
+        remember(key, found)
+    return found
+
+
+def files_digest(folder: Path, files: Iterable[Path]) -> str:
+    """A hash of the files' bytes and their names within `folder`, wherever that folder lies."""
+    return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
+
+
+class Stored(BaseModel):
+    """A JSON file that carries its format version."""
+
+    FORMAT: ClassVar[int] = 1
+    format: int = 1
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            fields = json.loads(path.read_bytes())
+            if isinstance(fields, dict) and fields.get("format", cls.FORMAT) != cls.FORMAT:
+                raise ToolkitError(
+                    f"{path} has format {fields['format']}, and this release reads {cls.FORMAT}. "
+                    "Upgrade textdetox-toolkit."
+                )
+            return cls.model_validate(fields)
+        except ValueError as error:
+            cause = describe(error) if isinstance(error, ValidationError) else error
+            raise ToolkitError(f"{path} is damaged ({cause}). Restore it or move it away.") from None
+
+    def write(self, path: Path) -> None:
+        write_atomic(path, self.model_dump_json(indent=2) + "\n")
+
+
+def describe(error: ValidationError) -> str:
+    """Pydantic's findings in one line."""
+    findings = ((".".join(map(str, item["loc"])), item["msg"]) for item in error.errors())
+    return "; ".join(f"{where}: {what}" if where else what for where, what in findings)

@@ -1,0 +1,48 @@
+"""Typed settings, and reading them from TOML files and the command line."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from toolkit.base.errors import ToolkitError
+
+
+class Settings(BaseModel):
+    """The types of a system's settings. Their values come from `system.toml`, a recipe and `--set`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, protected_namespaces=(), coerce_numbers_to_str=True
+    )
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ToolkitError(f"{path} is not valid TOML: {error}") from None
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read `KEY=VALUE` pairs. A value is a TOML list or table, or else text that the setting's type converts."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ToolkitError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        settings[key.strip()] = value
+        if value.startswith(("[", "{")):
+            with suppress(tomllib.TOMLDecodeError):
+                settings[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+    return settings
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,1 @@
+"""The result folder, and checking the submission in it."""

@@ -1,0 +1,103 @@
+"""A result folder: `submission.tsv`, `manifest.json` and `scores/`."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.files import Stored, write_atomic
+from toolkit.system import Provenance
+
+RESULTS = Path("submissions")
+SUBMISSION = "submission.tsv"
+MANIFEST = "manifest.json"
+SCORES = "scores"
+
+
+class Sources(BaseModel):
+    """What a run loaded, each name with its revision."""
+
+    models: dict[str, str] = {}
+    tokenizers: dict[str, str] = {}
+    datasets: dict[str, str] = {}
+
+
+class Manifest(Sources, Stored):
+    """How a submission was made. For a table that came from elsewhere, `system` is None."""
+
+    name: str
+    submission: str  # the hash of submission.tsv
+    rows: dict[str, int]  # by language
+    split: str | None = None
+    input: str | None = None  # the file's name, when the rows came from no split
+    system: str | None = None
+    recipe: str | None = None
+    settings: dict[str, Any] = {}
+    seed: int | None = None
+    packages: dict[str, str] = {}
+    device: str | None = None
+    precision: str | None = None
+    created: str | None = None
+    seconds: float | None = None
+    fallbacks: dict[str, list[int]] = {}  # reason to the rows, counted from 0, that fell back to their input
+    provenance: Provenance = Provenance()
+    seen_rows: list[tuple[int, int]] = []  # half-open ranges of the rows that the system was trained on
+    identity: dict[str, str] = {}  # hashes of all that decides the outputs
+
+    def name_in(self, folder: Path) -> str:
+        """A result goes by the name that its folder has now."""
+        name = "".join(char if char.isprintable() else "_" for char in folder.resolve().name)
+        return f"{name}-untuned" if self.provenance.untuned and "untuned" not in name else name
+
+
+def save_result(folder: Path, manifest: Manifest, table: str) -> None:
+    """Write the table last: a folder is finished once it has one. Call this holding the folder's lock."""
+    if (folder / MANIFEST).exists() and manifest.submission.encode() not in (folder / MANIFEST).read_bytes():
+        shutil.rmtree(folder / SCORES, ignore_errors=True)
+        zip_path(folder).unlink(missing_ok=True)  # or the old table could be uploaded
+    (folder / SUBMISSION).unlink(missing_ok=True)
+    manifest.write(folder / MANIFEST)
+    write_atomic(folder / SUBMISSION, table)
+
+
+def result_folder(path: Path) -> Path | None:
+    """The result folder that `path` names, directly or by its table. None for a table that stands alone."""
+    folder = path.parent if path.name == SUBMISSION else path
+    return folder if (folder / MANIFEST).is_file() else None
+
+
+def table_path(path: Path) -> Path:
+    """The file to read for a SUBMISSION argument: a folder, a table or a zip."""
+    return path / SUBMISSION if path.is_dir() else path
+
+
+def zip_path(submission: Path) -> Path:
+    """Where `pack` writes by default."""
+    return table_path(submission).with_suffix(".zip")
+
+
+def find_results(root: Path) -> list[Path]:
+    """Every result folder at or below `root`."""
+    return sorted(manifest.parent for manifest in root.rglob(MANIFEST))
+
+
+def locate(*names: str | Path) -> list[Path]:
+    """Paths as they are, and bare names as result folders. A name in several splits follows its partner."""
+    folders = find_results(RESULTS)
+    choices = []
+    for name in names:
+        named = [folder for folder in folders if folder.parts[-len(Path(name).parts) :] == Path(name).parts]
+        found = [Path(name)] if table_path(Path(name)).is_file() or result_folder(Path(name)) else named
+        if not found:
+            raise unknown("submission", str(name), sorted({folder.name for folder in folders}))
+        choices.append(found)
+    shared = set.intersection(*({path.parent.resolve() for path in found} for found in choices))
+    paths = []
+    for name, found in zip(names, choices, strict=True):
+        path, *others = [path for path in found if path.parent.resolve() in shared] or found
+        if others:
+            raise ToolkitError(f"{name} could be {' or '.join(map(str, found))}. Give the one you mean.")
+        paths.append(path)
+    return paths

@@ -1,0 +1,126 @@
+"""What would otherwise fail after an hour's download: settings, data, models' names, and disk space."""
+
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from toolkit.base.console import note, stderr
+from toolkit.base.errors import ToolkitError
+from toolkit.sources.checkpoints import adapter_base, files_in, local_folder, locate, read_config, resolve
+from toolkit.sources.downloads import Download
+from toolkit.sources.records import MODEL_RECORD
+from toolkit.system import Need, System
+from toolkit.training.pairs import load_pairs
+from toolkit.training.settings import Training
+
+Found = dict[tuple[str, bool], Path | Download]  # by name, and whether the weights are wanted
+
+_WORTH_SAYING = 10**9
+
+
+def check(system: System, *, training: bool, languages: Collection[str] = ()) -> None:
+    """Refuse a run on `languages` (by default all), or a training, that cannot finish, and say what it needs.
+
+    No weights are fetched. With everything cached, nothing is said and the network is not used.
+    """
+    # A system's own `languages` may be those of a training that is yet to be done.
+    needs = list(system.needs(languages or system.origin.languages, training))
+    found = _locate_all(needs)
+    room = sum(
+        _training_bytes(need, need.training, found) for need in needs if isinstance(need.training, Training)
+    )
+    _check_room(found, system.trained_dir, room)
+
+
+def check_downloads(names: Iterable[str | Need]) -> None:
+    """The same for models alone. `Need(name, weights=False)` stands for a tokenizer."""
+    _check_room(_locate_all([Need(name) if isinstance(name, str) else name for name in names]), Path(), 0)
+
+
+def check_pairs(sources: Sequence[str], languages: Collection[str], all_of_dev: bool) -> None:
+    """For `System.needs`: load pairs, and the sets that guard against leaks, as training will."""
+    with stderr.capture():  # training itself reports on them
+        load_pairs(sources, languages, all_of_dev=all_of_dev)
+
+
+def _locate_all(needs: Sequence[Need]) -> Found:
+    wanted = dict.fromkeys((str(need.name), need.weights) for need in needs if need.name)
+    found: Found = {}
+    faults: list[str] = []
+    for name, weights in wanted:
+        if not name.startswith("builtin:") and (weights or (name, True) not in wanted):
+            try:
+                found[name, weights] = locate(name, weights)
+            except ToolkitError as error:
+                cause, bracket, cure = str(error).partition("). ")
+                faults.append(
+                    cause + bracket.strip() if cure and any(cure in fault for fault in faults) else str(error)
+                )
+    if faults:
+        raise ToolkitError("\n".join(faults))
+    for (name, weights), place in list(found.items()):
+        if isinstance(place, Download) and "adapter_config.json" in place.listing[1]:
+            place = resolve(name, weights=False).path
+        if isinstance(place, Path) and (base := adapter_base(place)) and (base, weights) not in found:
+            found[base, weights] = locate(base, weights)
+    return found
+
+
+def _training_bytes(need: Need, training: Training, found: Found) -> int:
+    """The most that a fine-tuning has on disk at a time."""
+    name = str(need.name)
+    if not (place := found.get((name, True))):
+        raise ToolkitError(f"There is no model to train in {name!r}. Name a folder or a Hub id.")
+    sizes = (
+        place.listing[1]
+        if isinstance(place, Download)
+        else {f.name: f.stat().st_size for f in files_in(place)}
+    )
+    stored = sum(size for file, size in sizes.items() if file.endswith((".safetensors", ".bin")))
+    if training.lora_rank:  # adapters are small, but a local base is copied beside them
+        return stored if local_folder(name) else 0
+    if "config.json" not in sizes:
+        return 0
+    config = read_config(resolve(name, weights=False).path / "config.json")
+    weights = stored * (2 if "16" in str(config.get("dtype") or config.get("torch_dtype")) else 1)
+    width = config.get("d_model") or config.get("hidden_size") or config.get("dim", 0)
+    embeddings = 4 * width * config.get("vocab_size", 0)
+    frozen = training.freeze_embeddings * embeddings * (1 if config.get("tie_word_embeddings", True) else 2)
+    # fp32 weights and AdamW's two moments. The best and the last checkpoint stay while the next is written.
+    checkpoint = weights + 2 * max(0, weights - frozen)
+    return int(
+        max(min(3, training.checkpoints) * checkpoint, min(2, training.checkpoints) * checkpoint + weights)
+    )
+
+
+def _check_room(found: Found, trained: Path, room: int) -> None:
+    downloads = {name: place for (name, _), place in found.items() if isinstance(place, Download)}
+    sizes = {name: size for name, download in downloads.items() if (size := download.missing_bytes())}
+    demands: list[tuple[Path, int, str]] = []
+    if sizes:
+        cache = downloads[min(sizes)].listing[0].parents[2]
+        lines = [f"  {_size(size):>8}  {name}" for name, size in sizes.items()]
+        note("\n".join([f"To download, {_size(sum(sizes.values()))} into {cache}:", *lines]))
+        demands.append((cache, sum(sizes.values()), "move the downloads with HF_HUB_CACHE"))
+    if room:
+        # A resumed training has its checkpoints on disk already.
+        room -= sum(file.stat().st_size for file in trained.glob(".*.unfinished/**/*") if file.is_file())
+        if room >= _WORTH_SAYING:
+            note(f"Training needs up to {_size(room)} in {trained} for its checkpoints.")
+        # What has been trained may be up to date, and then needs no room.
+        if room > 0 and not any(trained.glob(f"*/{MODEL_RECORD}")):
+            demands.append((trained, room, "train elsewhere with TOOLKIT_CACHE, or with a lora_rank"))
+    disks: dict[int, list[tuple[Path, int, str]]] = {}
+    for folder, size, cure in demands:
+        existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+        disks.setdefault(existing.stat().st_dev, []).append((existing, size, cure))
+    for places, amounts, cures in (zip(*own, strict=True) for own in disks.values()):
+        if sum(amounts) > (free := shutil.disk_usage(places[0]).free):
+            raise ToolkitError(
+                f"This needs {_size(sum(amounts))} on the disk of {places[0]}, which has {_size(free)} free. "
+                f"Make room, or {', or '.join(cures)}."
+            )
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{max(0.1, count / 1e6):.1f} MB"

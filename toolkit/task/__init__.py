@@ -1,0 +1,1 @@
+"""Facts of the task: rows, languages and editions."""
