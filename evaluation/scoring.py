@@ -28,7 +28,7 @@ from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest, file_digest
 from toolkit.results.folder import RESULTS, SUBMISSION
 from toolkit.runtime import Runtime
-from toolkit.sources.splits import DEFAULT_SPLIT
+from toolkit.sources.editions import current_edition
 from toolkit.tables import Table, read_table
 from toolkit.task.languages import LANGUAGES
 
@@ -81,7 +81,7 @@ def score_all(
     for place, (path, name) in enumerate(zip(paths, entry_names(paths), strict=True)):
         try:
             folder, manifest, table = open_submission(path, name, lang)
-            against = given or load(manifest.split or DEFAULT_SPLIT)
+            against = given or load(manifest.split or current_edition().default_split)
             entries[place] = Entry(folder, manifest, table, against, against.match(table))
         except ToolkitError as error:
             outcomes[place] = error

@@ -6,6 +6,7 @@ from toolkit.results.validation import pack, validate
 from toolkit.runner.combination import combine
 from toolkit.runner.running import detox, run, train
 from toolkit.runtime import Runtime
+from toolkit.sources.editions import load_edition, use_edition
 from toolkit.system import Fallback, Provenance, System
 from toolkit.system.loader import load_system
 from toolkit.tables import Table, format_table, read_table
@@ -26,11 +27,13 @@ __all__ = [
     "combine",
     "detox",
     "format_table",
+    "load_edition",
     "load_system",
     "pack",
     "read_table",
     "run",
     "team",
     "train",
+    "use_edition",
     "validate",
 ]

@@ -84,7 +84,7 @@ def test_a_missing_device_is_named(device):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [('{"format": 2}', "Upgrade"), ("{", "damaged"), ("{}", "damaged")]
+    ("content", "cause"), [('{"format": 3}', "Upgrade"), ("{", "damaged"), ("{}", "damaged")]
 )
 def test_unreadable_stored_files(content, cause):
     Path("manifest.json").write_text(content)

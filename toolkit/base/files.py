@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, Self
 
 import platformdirs
 from pydantic import BaseModel, ValidationError
@@ -16,6 +16,9 @@ from toolkit.base.errors import ToolkitError
 
 # The folder that holds toolkit/, evaluation/, baselines/ and systems/, in a clone and once installed.
 ROOT = Path(__file__).parents[2]
+
+# The version of all stored files. Raise it when one of them changes after a release.
+FORMAT = 2
 
 
 def cache_dir() -> Path:
@@ -99,20 +102,28 @@ def files_digest(folder: Path, files: Iterable[Path]) -> str:
 
 
 class Stored(BaseModel):
-    """A JSON file that carries its format version."""
+    """A JSON file that carries its format version. Files of every earlier format open too."""
 
-    FORMAT: ClassVar[int] = 1
-    format: int = 1
+    format: int = FORMAT
+
+    @classmethod
+    def upgrade(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """A format 1 file's fields as they are stored today. A new field with a default needs nothing here."""
+        return fields
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
             fields = json.loads(path.read_bytes())
-            if isinstance(fields, dict) and fields.get("format", cls.FORMAT) != cls.FORMAT:
+            if not isinstance(fields, dict):
+                raise ValueError("it holds no JSON object")
+            found = fields.get("format", 1)
+            if found not in range(1, FORMAT + 1):
                 raise ToolkitError(
-                    f"{path} has format {fields['format']}, and this release reads {cls.FORMAT}. "
-                    "Upgrade textdetox-toolkit."
+                    f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade textdetox-toolkit."
                 )
+            if found < FORMAT:
+                fields = cls.upgrade(fields) | {"format": FORMAT}
             return cls.model_validate(fields)
         except ValueError as error:
             cause = describe(error) if isinstance(error, ValidationError) else error

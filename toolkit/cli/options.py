@@ -12,8 +12,10 @@ from toolkit.base.errors import ToolkitError
 from toolkit.base.settings import parse_settings
 from toolkit.results.folder import RESULTS, find_results, locate
 from toolkit.runtime import PRECISIONS, Runtime
+from toolkit.sources.editions import use_edition
 from toolkit.system.loader import load_system
 from toolkit.tables import read_table
+from toolkit.task.languages import check_language
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -47,11 +49,15 @@ def split_commas(_context: click.Context, _parameter: click.Parameter, values: t
     return [code.strip().lower() for value in values for code in value.split(",") if code.strip()]
 
 
+def language_codes(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [check_language(code) for code in split_commas(context, parameter, values)]
+
+
 languages = click.option(
     "--lang",
     "languages",
     multiple=True,
-    callback=split_commas,
+    callback=language_codes,
     metavar="CODES",
     help="Only these languages, such as en,ru. Also the language of a file that names none.",
 )
@@ -70,6 +76,20 @@ precision = click.option(
     help="auto is fp32, but bf16 for generating on a GPU. int8 is for x86 CPUs.",
 )
 force = click.option("--force", is_flag=True, help="Replace a finished result.")
+
+
+def edition(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command follow the edition that --edition names."""
+
+    @click.option(
+        "--edition", metavar="NAME|FILE", help="pan25, pan24 or a file of your own.  [default: pan25]"
+    )
+    @wraps(command)
+    def following(edition: str | None, **rest: Any) -> None:
+        with use_edition(edition):
+            command(**rest)
+
+    return following
 
 
 def on_workers(command: Callable[..., None]) -> Callable[..., None]:

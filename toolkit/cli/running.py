@@ -14,13 +14,14 @@ from toolkit.base.settings import parse_settings
 from toolkit.cli import options
 from toolkit.runner import combination
 from toolkit.runtime import Runtime
-from toolkit.sources.splits import SPLITS
+from toolkit.sources.editions import current_edition
 from toolkit.system import System
 from toolkit.system.loader import built_in_systems, read_card
 from toolkit.workers import team
 
 
 @click.command("list")
+@options.edition
 def list_everything() -> None:
     """Show the systems with their recipes, the splits and the protocols."""
     from evaluation.protocols import PROTOCOLS
@@ -32,7 +33,7 @@ def list_everything() -> None:
             n: f"{card.description.rstrip('.')} (recipes: {', '.join(card.recipe_names)})"
             for n, card in cards.items()
         },
-        "Splits": SPLITS,
+        "Splits": {name: split.description for name, split in current_edition().splits.items()},
         "Protocols": {name: protocol.description for name, protocol in PROTOCOLS.items()},
     }
     page = click.HelpFormatter(max_width=110)
@@ -43,9 +44,10 @@ def list_everything() -> None:
 
 
 @click.command()
+@options.edition
 @options.on_workers
 @options.takes_system
-@click.option("--split", metavar="NAME", help=f"One of {', '.join(SPLITS)}.  [default: dev]")
+@click.option("--split", metavar="NAME", help="A split that `toolkit list` shows.  [default: the edition's]")
 @click.option("--input", "input_file", type=options.EXISTING, help="A table of inputs, in place of a split.")
 @options.languages
 @click.option("--limit", type=int, help="At most this many rows a language.")
@@ -86,6 +88,7 @@ def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
 
 
 @click.command()
+@options.edition
 @options.on_workers
 @options.takes_system
 def train(system: System) -> None:

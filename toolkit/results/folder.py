@@ -1,5 +1,6 @@
 """A result folder: `submission.tsv`, `manifest.json` and `scores/`."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,9 @@ from pydantic import BaseModel
 
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import Stored, write_atomic
+from toolkit.sources.editions import DEFAULT_EDITION, PRESETS, load_edition
 from toolkit.system import Provenance
+from toolkit.task.edition import Edition
 
 RESULTS = Path("submissions")
 SUBMISSION = "submission.tsv"
@@ -30,7 +33,9 @@ class Manifest(Sources, Stored):
     name: str
     submission: str  # the hash of submission.tsv
     rows: dict[str, int]  # by language
+    edition: str = DEFAULT_EDITION  # a preset's name, or a file by its path from the result folder
     split: str | None = None
+    references: str | None = None  # the input file by its path from the result folder, if it holds references
     input: str | None = None  # the file's name, when the rows came from no split
     system: str | None = None
     recipe: str | None = None
@@ -50,6 +55,27 @@ class Manifest(Sources, Stored):
         """A result goes by the name that its folder has now."""
         name = "".join(char if char.isprintable() else "_" for char in folder.resolve().name)
         return f"{name}-untuned" if self.provenance.untuned and "untuned" not in name else name
+
+
+def edition_link(edition: Edition, folder: Path) -> str:
+    """How a file in the result folder names an edition, so that the two can move together."""
+    return edition.source if edition.is_preset else path_from(folder, Path(edition.source))
+
+
+def linked_edition(link: str, folder: Path) -> Edition:
+    """The edition that `edition_link` gave this name."""
+    if link in PRESETS:
+        return load_edition(link)
+    file = folder.resolve() / link
+    if not file.is_file():
+        raise ToolkitError(
+            f"{folder} belongs to the edition {link}, which is not there. Name it with --edition."
+        )
+    return load_edition(file)
+
+
+def path_from(folder: Path, file: Path) -> str:
+    return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
 
 
 def save_result(folder: Path, manifest: Manifest, table: str) -> None:

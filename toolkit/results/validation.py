@@ -12,7 +12,7 @@ from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import write_atomic
 from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest, result_folder, table_path, zip_path
 from toolkit.results.symptoms import symptoms
-from toolkit.sources.splits import SAMPLE, load_split
+from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table, read_table
 from toolkit.tables.table import read_with_quirks
 from toolkit.task.languages import LANGUAGES, NON_PARALLEL, PARALLEL
@@ -83,7 +83,7 @@ def validate(
         expected = None if folder and manifest.input else _evident_split(table, report)
 
     if expected:
-        report.against = "the sample split" if expected.source.startswith(str(SAMPLE)) else expected.source
+        report.against = expected.source
         report.errors += _mismatches(report.table, _only(expected, languages))
     else:
         repeats = _mismatches(report.table, Table("", list(dict.fromkeys(report.table.rows))))

@@ -9,13 +9,22 @@ from pathlib import Path
 from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import ROOT, digest, file_digest, locked, text_digest
-from toolkit.results.folder import MANIFEST, RESULTS, SUBMISSION, Manifest, save_result, table_path
+from toolkit.results.folder import (
+    MANIFEST,
+    RESULTS,
+    SUBMISSION,
+    Manifest,
+    edition_link,
+    save_result,
+    table_path,
+)
 from toolkit.runner import preflight
 from toolkit.runner.chunks import complete, explained, submit
 from toolkit.runner.identity import changes, identify, package_versions
 from toolkit.runner.journal import Chunk, Journal
 from toolkit.sources import datasets
-from toolkit.sources.splits import DEFAULT_SPLIT, load_split
+from toolkit.sources.editions import current_edition
+from toolkit.sources.splits import load_split
 from toolkit.system import Fallback, Provenance, System
 from toolkit.system.loader import DEFAULT_RECIPE, load_system
 from toolkit.tables import Table, format_table, read_table
@@ -53,7 +62,7 @@ def run(
         file = Path(input)
         everything = read_table(table_path(file), languages[0] if len(languages) == 1 else None)
     else:
-        split = split or DEFAULT_SPLIT
+        split = split or current_edition().default_split
         everything = load_split(split)
     inputs = _select(everything, languages, limit)
     _check_languages(system, {row.lang for row in inputs.rows})
@@ -86,6 +95,7 @@ def run(
             name="",
             submission=text_digest(table),
             rows=Counter(row.lang for row in inputs.rows),
+            edition=edition_link(current_edition(), folder),
             split=split,
             input=file.name if file else None,
             system=system.origin.name,

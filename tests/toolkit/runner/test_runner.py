@@ -76,7 +76,7 @@ def test_a_run_writes_the_submission_and_its_manifest(toolkit):
     table = read_table("out/submission.tsv")
     assert table.outputs == [row.text.upper() + "?" for row in table.rows]
     found = manifest()
-    assert (found["format"], found["system"], found["rows"]) == (1, "shout", {"de": 3, "en": 3})
+    assert (found["format"], found["system"], found["rows"]) == (2, "shout", {"de": 3, "en": 3})
     assert found["settings"]["end"] == "?"
 
 
