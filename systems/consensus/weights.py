@@ -11,6 +11,7 @@ from toolkit import Row
 from toolkit.base.console import note
 from toolkit.base.files import Stored, digest
 from toolkit.sources import datasets
+from toolkit.sources.records import DataRecord
 from toolkit.sources.splits import load_split
 from toolkit.task.languages import PARALLEL
 from toolkit.training import record
@@ -80,7 +81,7 @@ def train(
         base_revision=digest(metrics.revisions),
         settings={"members": [member.name for member in members]},
         seed=metrics.runtime.seed,
-        data=[record.DataRecord(source=datasets.PARADETOX, rows=Counter(row.lang for row in rows))],
+        data=[DataRecord(source=datasets.PARADETOX, rows=Counter(row.lang for row in rows))],
         examples={"pairs": len(rows)},
         seen=sorted(record.fingerprint(row.text) for row in rows),
     )

@@ -11,6 +11,7 @@ from toolkit import Row, System
 from toolkit.base.console import note
 from toolkit.sources import datasets
 from toolkit.sources.lexicon import load_lexicon
+from toolkit.sources.records import DataRecord
 from toolkit.task.languages import LANGUAGES
 from toolkit.task.rows import normalise
 from toolkit.training import record
@@ -52,7 +53,7 @@ def train(system: System, part: str, shipped: Classifier) -> None:
     record.finish(system, [part], models)
 
 
-def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[record.DataRecord]]:
+def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[DataRecord]]:
     """Each language's data, the neutral sentences that are kept for the final check, and the records."""
     guard: dict[str, Any] = {"all_of_dev": system.settings.all_of_dev, "seed": system.runtime.seed}
     pairs, sources = load_pairs(system.settings.pairs, LANGUAGES, **guard)
@@ -81,7 +82,7 @@ def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[record.Da
     labelled = neutral + [row for row in labelled if row[1]]
     for_gate, held_out = hold_back([Row(text, lang) for text, _, lang in held], 0.33, 1)
     lexicon = load_lexicon()
-    sources.append(record.DataRecord(source=datasets.LEXICON, rows={k: len(v) for k, v in lexicon.items()}))
+    sources.append(DataRecord(source=datasets.LEXICON, rows={k: len(v) for k, v in lexicon.items()}))
     corpora = {
         lang: Corpus(
             pairs=[pair for pair, own in zip(pairs, is_own, strict=True) if pair.lang == lang and not own],
