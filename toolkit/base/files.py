@@ -77,9 +77,9 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def text_digest(text: str) -> str:
-    """The `file_digest` that the text will have once written."""
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+def text_digest(content: str | bytes) -> str:
+    """The `file_digest` that the content will have once written."""
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:

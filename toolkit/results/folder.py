@@ -9,8 +9,10 @@ from pydantic import BaseModel
 
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import Stored, write_atomic
+from toolkit.base.privacy import public, storable, withhold_texts
 from toolkit.sources.editions import DEFAULT_EDITION, PRESETS, load_edition
 from toolkit.system import Provenance
+from toolkit.system.loader import built_in_systems
 from toolkit.task.edition import Edition
 
 RESULTS = Path("submissions")
@@ -40,7 +42,9 @@ class Manifest(Sources, Stored):
     system: str | None = None
     recipe: str | None = None
     settings: dict[str, Any] = {}
+    public_settings: dict[str, Any] | None = None  # `settings` as they may be published
     seed: int | None = None
+    default_name: str | None = None  # the name that the toolkit gave the folder, unless the user chose one
     packages: dict[str, str] = {}
     device: str | None = None
     precision: str | None = None
@@ -50,6 +54,30 @@ class Manifest(Sources, Stored):
     provenance: Provenance = Provenance()
     seen_rows: list[tuple[int, int]] = []  # half-open ranges of the rows that the system was trained on
     identity: dict[str, str] = {}  # hashes of all that decides the outputs
+
+    @classmethod
+    def upgrade(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 stored secrets in clear."""
+        settings = fields.get("settings")
+        return fields | {"settings": storable(settings)} if isinstance(settings, dict) else fields
+
+    def public(self) -> "Manifest":
+        """The manifest as it may be shown on a page or pushed to the Hub."""
+        settings = self.public_settings
+        if settings is None:  # it does not say which of them --set gave
+            settings = public(self.settings)
+            if self.system not in {folder.name for folder in built_in_systems().values()}:
+                settings = withhold_texts(settings, but=[*self.models, *self.tokenizers])
+        # The identity hashes secrets, and the references may be private.
+        facts = self.model_dump(
+            mode="json", exclude={"identity", "references", "settings", "public_settings"}
+        )
+        # The keys of these are names that the toolkit did not choose, so they do not say what is secret.
+        named = {
+            field: {public(name): value for name, value in facts.pop(field).items()}
+            for field in (*Sources.model_fields, "packages", "fallbacks", "rows")
+        }
+        return Manifest(**public(facts), **named, settings=settings, public_settings=settings)
 
     def name_in(self, folder: Path) -> str:
         """A result goes by the name that its folder has now."""

@@ -51,14 +51,16 @@ class _Work:
 
     def __call__(self, rows: dict[int, Row]) -> Chunk:
         runtime, started = self.system.runtime, time.perf_counter()
-        outputs = dict(zip(rows, submit(self.system, list(rows.values())), strict=True))
+        loaded: dict[str, str] = {}
+        with datasets.recording(loaded):
+            outputs = dict(zip(rows, submit(self.system, list(rows.values())), strict=True))
         reasons = {index: text.reason for index, text in outputs.items() if isinstance(text, Fallback)}
         return Chunk(
             outputs={index: None if index in reasons else text for index, text in outputs.items()},
             reasons=reasons,
             models=runtime.models,
             tokenizers=runtime.tokenizers,
-            datasets=datasets.loaded,
+            datasets=loaded,
             device=runtime.device_used(),
             precision=runtime.precision_used(),
             seconds=time.perf_counter() - started,
@@ -70,7 +72,6 @@ class _Work:
 
 def _load_work(origin: Origin, runtime: Runtime, outline: str) -> _Work:
     """Another worker loads the system for itself."""
-    datasets.loaded.clear()
     system = load_system(origin.folder, origin.recipe, origin.overrides, runtime)
     if _outline(system) != outline:
         raise ToolkitError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import ROOT, digest, file_digest, locked, text_digest
+from toolkit.base.privacy import storable
 from toolkit.results.folder import (
     MANIFEST,
     RESULTS,
@@ -22,7 +23,6 @@ from toolkit.runner import preflight
 from toolkit.runner.chunks import complete, explained, submit
 from toolkit.runner.identity import changes, identify, package_versions
 from toolkit.runner.journal import Chunk, Journal
-from toolkit.sources import datasets
 from toolkit.sources.editions import current_edition
 from toolkit.sources.splits import load_split
 from toolkit.system import Fallback, Provenance, System
@@ -49,8 +49,7 @@ def run(
     With a Table as `input`, `split` only says which split its rows belong to.
     """
     system = system if isinstance(system, System) else load_system(system)
-    datasets.loaded.clear()
-    provenance, consulted = _announced_provenance(system), dict(datasets.loaded)
+    provenance = _announced_provenance(system)
     languages = languages.split(",") if isinstance(languages, str) else languages
     _check_languages(system, languages)
     file = None
@@ -70,8 +69,6 @@ def run(
     group = split or (file.stem if file else "other")
     folder = Path(out or RESULTS / group / _name(system, everything, inputs, limit, provenance.untuned))
     with locked(folder):
-        datasets.loaded.clear()  # the inputs' own data set is no source
-        datasets.loaded.update(consulted)
         identity = identify(system, inputs)
         if (folder / SUBMISSION).exists() and not force:
             _refuse_if_different(folder, identity)
@@ -100,7 +97,7 @@ def run(
             input=file.name if file else None,
             system=system.origin.name,
             recipe=system.origin.recipe,
-            settings=system.settings.model_dump(mode="json"),
+            settings=storable(system.settings),
             seed=system.runtime.seed,
             models=chunks[-1].models,
             tokenizers=chunks[-1].tokenizers,

@@ -2,6 +2,9 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +22,7 @@ TOXIC_SPANS = "textdetox/multilingual_toxic_spans"
 
 Columns = dict[str, list[Any]]
 
-# The revision of each data set that has been loaded, for the manifest of the run in progress.
-loaded: dict[str, str] = {}
+_recorded: ContextVar[dict[str, str] | None] = ContextVar("datasets", default=None)
 
 _RECHECK_SECONDS = 24 * 60 * 60
 
@@ -35,8 +37,20 @@ def load_columns(dataset: str, split: str) -> Columns:
 
 def load_splits(dataset: str) -> dict[str, Columns]:
     """All splits of a small data set. The result is shared between callers: do not change it."""
-    loaded[dataset], splits = _current(dataset)
+    contents, splits = _current(dataset)
+    if (revisions := _recorded.get()) is not None:
+        revisions[dataset] = contents
     return splits
+
+
+@contextmanager
+def recording(revisions: dict[str, str]) -> Iterator[None]:
+    """Enter the revision of each data set that the block loads in `revisions`, for a run's manifest."""
+    token = _recorded.set(revisions)
+    try:
+        yield
+    finally:
+        _recorded.reset(token)
 
 
 def revision(dataset: str) -> str:
