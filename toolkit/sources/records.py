@@ -3,6 +3,7 @@
 Records hold no training text and no machine's paths, so a trained folder can be moved and published.
 """
 
+import re
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,6 +42,16 @@ class ModelSummary(BaseModel):
     usage: dict[str, Any] = {}  # what running must do as training did, such as the prompt
     results: dict[str, Any] = {}
     files: dict[str, int] = {}  # sizes, which give away a broken copy
+    ranked_by: list[str] = []  # the models that ranked the candidates which it learnt from
+
+    @property
+    def attachments(self) -> dict[str, str]:
+        """The settings in `usage` whose file was copied beside the model's folder, each with the copy's name."""
+        return {
+            setting: value
+            for setting, value in self.usage.items()
+            if re.fullmatch(rf"{re.escape(setting)}-[0-9a-f]{{16}}(\.\w+)?", str(value))
+        }
 
 
 class ModelRecord(ModelSummary, Stored):

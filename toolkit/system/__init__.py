@@ -1,5 +1,7 @@
 """What a detoxification system is, and loading one from its folder."""
 
-from toolkit.system.contract import Fallback, Need, Origin, Provenance, System
+from toolkit.system.contract import Fallback, Origin, System
+from toolkit.system.handle import Handle, Need
+from toolkit.system.provenance import Provenance
 
-__all__ = ["Fallback", "Need", "Origin", "Provenance", "System"]
+__all__ = ["Fallback", "Handle", "Need", "Origin", "Provenance", "System"]

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
-
-from pydantic import BaseModel
+from typing import Any, ClassVar, Self
 
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import cache_dir
 from toolkit.base.settings import Settings
 from toolkit.runtime import Runtime
+from toolkit.system.handle import Handle, Need
+from toolkit.system.provenance import Provenance
 from toolkit.task.rows import Row
 
 
@@ -26,22 +26,6 @@ class Fallback(str):
         return empty
 
 
-class Provenance(BaseModel):
-    """What a reader of a result must know about the system behind it."""
-
-    untuned: bool = False  # it ran on public checkpoints, in place of the ones that `train` makes
-    trained_on: list[dict[str, Any]] = []  # a record for each training or retrieval set
-    ranked_by: list[str] = []  # the models that chose between its candidates
-
-
-class Need(NamedTuple):
-    """A model that a command will load. Empty and `builtin:` names are passed over."""
-
-    name: str | Path | None
-    weights: bool = True  # or only its tokenizer and configuration
-    training: Settings | None = None  # its `Training` settings, which decide the room for checkpoints
-
-
 @dataclass(frozen=True)
 class Origin:
     """Where a system was loaded from."""
@@ -51,15 +35,19 @@ class Origin:
     folder: Path
     languages: tuple[str, ...]
     overrides: dict[str, Any]  # the settings that the user gave on top of the recipe
+    trained: Path | None = None  # the folder of its trained models
 
 
 class System(ABC):
     """Subclass this in `system.py`. Annotate `settings` with your own `Settings` class to type them.
 
-    Load models on first use (`functools.cached_property`), so that mistakes are reported before that wait.
+    Declare each model as a handle (see `toolkit.handles`). `needs`, `provenance`, `has_seen` and `chunk_size`
+    then follow from the handles. A system that loads its models itself can override those four.
     """
 
     settings: Any
+    # The settings that make no other training, so that trainings which differ only in them share a folder.
+    same_training: ClassVar[tuple[str, ...]] = ("decoding",)
 
     def __init__(self, settings: Settings, origin: Origin, runtime: Runtime) -> None:
         self.settings = settings
@@ -78,25 +66,34 @@ class System(ABC):
         """Fit the system's models and save them in `trained_dir`."""
         raise ToolkitError(f"{self.origin.name} has nothing to train. Use it with `toolkit run`.")
 
-    def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
-        """The models for a run on these languages, or for `train`, to be checked before any is downloaded.
+    def check_setup(self, languages: Collection[str], training: bool) -> None:  # noqa: B027
+        """Refuse bad settings and data for a run on these languages, or for `train`, before any download."""
 
-        It is also the place to refuse bad settings and data.
-        """
-        return []
+    def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
+        """The models for a run on these languages, or for `train`, to be checked before any is downloaded."""
+        self.check_setup(languages, training)
+        if training:
+            return [need for handle in self._handles() for need in handle.training_needs()]
+        return [need for handle in self._handles_in_use() for need in handle.run_needs(list(languages))]
 
     @property
     def languages(self) -> Collection[str]:
         return self.origin.languages
 
+    def supports(self, lang: str) -> bool:
+        """A system that lists no languages takes any, and one that lists `pt` takes `pt-BR` too."""
+        return not self.languages or lang in self.languages or lang.partition("-")[0] in self.languages
+
     @property
     def chunk_size(self) -> int:
         """The rows in one call of `submit`, and so the most that a kill can lose."""
-        return 64
+        return min((handle.chunk_size for handle in self._handles_in_use()), default=64)
 
     @property
     def trained_dir(self) -> Path:
         """The folder that the setting `trained` names, or else this recipe's folder in the cache."""
+        if self.origin.trained:
+            return self.origin.trained
         chosen = getattr(self.settings, "trained", None)
         return (
             Path(chosen).expanduser()
@@ -106,8 +103,26 @@ class System(ABC):
 
     def provenance(self) -> Provenance:
         """Called before `submit`, so it must not need a model loaded."""
-        return Provenance()
+        return Provenance.of_parts(handle.provenance() for handle in self._handles_in_use())
 
     def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
         """For each row, whether it was among the system's training pairs."""
-        return [False] * len(rows)
+        by_model = [handle.has_seen(rows) for handle in self._handles_in_use()]
+        return [any(seen[index] for seen in by_model) for index in range(len(rows))]
+
+    def take_models_from(self, earlier: Self) -> None:
+        """Take over the loaded models that this system would load too. Both must have the same `runtime`."""
+        for handle in self._handles_in_use():
+            handle.take_from(getattr(earlier, handle.attribute))
+
+    def forget_models(self) -> None:
+        """Let go of all loaded models. They are looked up and loaded again on their next use."""
+        for handle in self._handles():
+            handle.forget()
+
+    def _handles(self) -> list[Handle]:
+        declared = {name: value for cls in reversed(type(self).__mro__) for name, value in vars(cls).items()}
+        return [getattr(self, name) for name, value in declared.items() if isinstance(value, Handle)]
+
+    def _handles_in_use(self) -> list[Handle]:
+        return [handle for handle in self._handles() if handle.in_use]

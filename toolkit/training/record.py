@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest, file_digest, write_atomic
-from toolkit.sources.checkpoints import IN_CACHE, resolve
+from toolkit.sources.checkpoints import IN_CACHE, local_folder, resolve
 from toolkit.sources.records import (
     MODEL_RECORD,
     SYSTEM_RECORD,
@@ -44,6 +44,14 @@ def save_tables(folder: Path, tables: Mapping[str, str], **fields: Any) -> None:
     ).write(folder / MODEL_RECORD)
 
 
+def attach(system: System, setting: str) -> str:
+    """Copy the file that a setting names into the trained folder. Put the returned name in the model's `usage`."""
+    file = Path(getattr(system.settings, setting)).expanduser()
+    name = f"{setting}-{file_digest(file)}{file.suffix}"
+    write_atomic(system.trained_dir / name, file.read_bytes())
+    return name
+
+
 def finish(
     system: System, parts: Sequence[str], languages: Iterable[str], results: dict[str, Any] | None = None
 ) -> bool:
@@ -52,6 +60,7 @@ def finish(
     models = {part: record for part in parts if (record := ModelRecord.find(folder / part))}
     if len(models) < len(parts):
         return False
+    earlier = SystemRecord.read(folder / SYSTEM_RECORD) if (folder / SYSTEM_RECORD).is_file() else None
     SystemRecord(
         system=system.origin.name,
         recipe=system.origin.recipe,
@@ -59,11 +68,21 @@ def finish(
         models={part: ModelSummary(**record.model_dump()) for part, record in models.items()},
         results=results or {},
     ).write(folder / SYSTEM_RECORD)
-    in_use = {ModelRecord.read(file).base_copy for file in folder.glob(f"*/{MODEL_RECORD}")}
+    _remove_unused_copies(folder, earlier)
+    system.forget_models()
+    return True
+
+
+def _remove_unused_copies(folder: Path, earlier: SystemRecord | None) -> None:
+    """Remove the bases and attachments that only replaced models needed."""
+    records = [ModelRecord.read(file) for file in folder.glob(f"*/{MODEL_RECORD}")]
+    in_use = {name for record in records for name in (record.base_copy, *record.attachments.values())}
     for copy in folder.glob("base-" + "[0-9a-f]" * 16):
         if copy.name not in in_use:
             shutil.rmtree(copy)
-    return True
+    for model in earlier.models.values() if earlier else ():
+        for name in set(model.attachments.values()) - in_use:
+            (folder / Path(name).name).unlink(missing_ok=True)
 
 
 def trained_models(system: System) -> dict[str, ModelRecord]:
@@ -99,34 +118,39 @@ def trained_model(system: System, part: str, setting: str = "model") -> Trained 
 
     None means that the setting's own value is to be run, and that it is no product of a training.
     """
-    models, chosen = trained_models(system), getattr(system.settings, setting)
-    if models and part not in models:
-        raise ToolkitError(
-            f"{system.trained_dir} has no {part}. Name a folder that {system.origin.name} trained."
-        )
-    if models and (setting not in system.origin.overrides or started_from(models[part], chosen)):
-        return Trained(system.trained_dir / part, models[part])
-    if chosen and is_local(chosen) and (record := ModelRecord.find(folder := resolve(chosen).path)):
-        return Trained(folder, record)
-    if models:
-        warn(f"Using {setting}={chosen} as it is, and not the {part} trained from {models[part].base}.")
-    return None
+    folder, chosen = system.trained_dir, getattr(system.settings, setting)
+    models = trained_models(system)
+    trained = models.get(part)
+    if models and not trained and SystemRecord.read(folder / SYSTEM_RECORD).system != system.origin.name:
+        raise ToolkitError(f"{folder} has no {part}. Name a folder that {system.origin.name} trained.")
+    if trained and (setting not in system.origin.overrides or started_from(trained, chosen)):
+        return Trained(folder / part, trained)
+    named = local_model(chosen)
+    if trained and not named:
+        warn(f"Using {setting}={chosen} as it is, and not the {part} trained from {trained.base}.")
+    return named
+
+
+def local_model(name: str) -> Trained | None:
+    """The model of this name, if it is a folder that a training made."""
+    folder = local_folder(name)
+    record = ModelRecord.find(folder) if folder else None
+    return Trained(folder, record) if folder and record else None
 
 
 def as_trained(system: System, model: Trained | None) -> Any:
     """The system's settings, with the `usage` that a model was trained under, unless the user set others."""
     if not model:
         return system.settings
+    files = {key: str(model.folder.parent / name) for key, name in model.record.attachments.items()}
     given = {key.partition(".")[0] for key in system.origin.overrides}
-    usage = {key: value for key, value in model.record.usage.items() if key not in given}
-    if usage.get("lexicon"):
-        usage["lexicon"] = str(model.folder.parent / usage["lexicon"])
+    usage = {key: value for key, value in (model.record.usage | files).items() if key not in given}
     return system.settings.model_copy(update=usage)
 
 
 def local_records(models: Iterable[str]) -> list[ModelRecord]:
     """The records of those of a run's models that this toolkit trained."""
-    return [record for name in models if is_local(name) and (record := ModelRecord.find(resolve(name).path))]
+    return [trained.record for name in models if (trained := local_model(name))]
 
 
 def trained_on(models: Iterable[ModelRecord]) -> list[dict[str, Any]]:
