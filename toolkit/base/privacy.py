@@ -37,7 +37,7 @@ _ADDRESS_WORDS = {"url", "uri", "endpoint", "host", "hostname", "proxy"}
 _PROMPT_WORD = re.compile(r"(prompt|instruction|template|prefix|suffix)(e?s)?")
 
 _TOKEN = re.compile(r"(?<![\w/-])(?:hf_[A-Za-z\d]{16,}|sk-(?=[\w-]*[A-Za-z\d]{16})[\w-]+)|^Bearer \S+$")
-_LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^\s/@]+(?=@)")
+_LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^\s/@]+@")
 _ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]*://\S+")
 
 _ROOT = r"(?:(?:file:/*)?/[^\s/]+|~|\.\.?|[A-Za-z]:|\\\\[^\s\\]+)[/\\]"
@@ -123,9 +123,9 @@ def _without_secrets(value: Any, place: Place, declared: Mapping[Place, Visibili
         return [_without_secrets(item, (*place, str(index)), declared) for index, item in enumerate(value)]
     if not isinstance(value, str) or visibility is Visibility.PUBLIC:
         return value
-    if _ADDRESS.fullmatch(value) and "?" in value:
-        value = f"{value.partition('?')[0]}?{HIDDEN}"
-    return _LOGIN_IN_ADDRESS.sub(HIDDEN, _TOKEN.sub(HIDDEN, value))
+    if _ADDRESS.fullmatch(value):
+        value = value.partition("?")[0]  # a query often holds a key
+    return _LOGIN_IN_ADDRESS.sub("", _TOKEN.sub(HIDDEN, value))
 
 
 def _is_named_as_secret(name: str, value: object) -> bool:
@@ -142,7 +142,7 @@ def _public_text(text: str, place: Place) -> str:
     last_words = [words[-1] for name in place if (words := _words(name))]
     if any(map(_PROMPT_WORD.fullmatch, last_words)):
         return _verbatim(text)
-    is_address = _ADDRESS.fullmatch(text) or (text and not _ADDRESS_WORDS.isdisjoint(last_words[-1:]))
+    is_address = text and not _ADDRESS_WORDS.isdisjoint(last_words[-1:])
     return WITHHELD if is_address else _without_folders(text)
 
 

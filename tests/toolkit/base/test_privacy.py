@@ -41,7 +41,7 @@ def test_a_secret_is_recognised_by_its_form_too():
     stored = storable(
         {"a": "https://anna:pw@example.org/v1?k=abc", "b": "hf_" + "a1" * 17, "c": "Bearer abc"}
     )
-    assert stored == {"a": f"https://{HIDDEN}@example.org/v1?{HIDDEN}", "b": HIDDEN, "c": HIDDEN}
+    assert stored == {"a": "https://example.org/v1", "b": HIDDEN, "c": HIDDEN}
 
 
 def test_declared_secrets_are_hidden_and_still_tell_settings_apart():
