@@ -1,4 +1,4 @@
-"""A light stand-in for the official toxicity classifier, in all 15 languages."""
+"""A toxicity classifier on character n-grams. It needs no download, and was trained in the task's 15 languages."""
 
 import io
 import unicodedata
@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluation.quick.features import WEIGHTS, featurise
-from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.errors import ToolkitError
 from toolkit.base.files import write_atomic
-from toolkit.task.languages import LANGUAGES
+from toolkit.task.languages import LANGUAGES, language
 from toolkit.task.rows import Row
 
 FORMAT = 1
@@ -36,23 +36,26 @@ class Classifier(NamedTuple):
         logits = np.empty(len(rows))
         langs = np.array([row.lang for row in rows])
         for lang in {row.lang for row in rows}:
-            if lang not in LANGUAGES:
-                raise unknown("language", lang, LANGUAGES)
             own = np.flatnonzero(langs == lang)
             for chunk in np.split(own, range(_CHUNK, len(own), _CHUNK)):
                 logits[chunk] = self._logits([rows[index].text for index in chunk.tolist()], lang)
         return logits
 
     def _logits(self, texts: list[str], lang: str) -> np.ndarray:
-        at = LANGUAGES.index(lang)
+        listed, scale, bias = self._parameters(lang)
         texts = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
-        found = featurise(texts, lang, self.lexicon)
+        found = featurise(texts, language(lang).base, self.lexicon)
         scores = np.bincount(found.owners, self.ngrams[found.buckets]) * self.step
-        pooled, _ = pool((scores + self.listed[at] * found.listed)[found.tokens], found.lengths)
+        pooled, _ = pool((scores + listed * found.listed)[found.tokens], found.lengths)
         # The official model ties only on equal tokens. A change of case or punctuation moves it
         # a little either way, and a tie would count as a win in STA.
         nudge = np.fromiter((zlib.crc32(text.encode(errors="replace")) for text in texts), float) / 2**32
-        return self.scale[at] * pooled + self.bias[at] + _TIE_BREAK * nudge
+        return scale * pooled + bias + _TIE_BREAK * nudge
+
+    def _parameters(self, lang: str) -> np.ndarray:
+        """A language's `listed`, `scale` and `bias`. One outside LANGUAGES gets their means."""
+        table, base = np.array([self.listed, self.scale, self.bias]), language(lang).base
+        return table[:, LANGUAGES.index(base)] if base in LANGUAGES else table.mean(axis=1)
 
     @classmethod
     def read(cls, path: Path) -> "Classifier":

@@ -10,6 +10,7 @@ import regex
 from evaluation import formulas
 from evaluation.quick.features import UNSPACED, WEIGHTS, WORD, fold
 from toolkit.base.files import Stored
+from toolkit.task.languages import language
 from toolkit.task.rows import Row
 
 LONGEST_CUT = 4  # words, or Chinese and Japanese characters
@@ -21,6 +22,11 @@ _TOKENISED = regex.compile(r"\s[.,?!](?!\w)")
 class Fluency(Stored):
     coefficients: dict[str, list[float]]  # for each language, of the columns of `signals`
 
+    def of(self, lang: str) -> list[float]:
+        """A language's coefficients, or the means of all where it has none."""
+        own = self.coefficients.get(language(lang).base)
+        return own or np.mean(list(self.coefficients.values()), axis=0).tolist()
+
 
 def estimate(
     rows: Sequence[Row],
@@ -31,7 +37,8 @@ def estimate(
 ) -> np.ndarray:
     """FL in [0, 1], given the cosines of each output with its input and with its reference."""
     found = signals(rows, outputs, references, formulas.sim(cos_input, cos_reference))
-    coefficients = np.reshape([_shipped().coefficients[row.lang] for row in rows], found.shape)
+    by_language = {lang: _shipped().of(lang) for lang in {row.lang for row in rows}}
+    coefficients = np.reshape([by_language[row.lang] for row in rows], found.shape)
     return (found * coefficients).sum(axis=1).clip(0, 1)
 
 
@@ -44,9 +51,13 @@ def signals(
     """
     texts = list(zip(rows, outputs, references, strict=True))
     cuts = [count_cuts(row.text, output, reference) for row, output, reference in texts]
-    # Most English inputs are written "like this ." and xCOMET marks down outputs that stay so.
-    tokenised = [row.lang == "en" and bool(_TOKENISED.search(output)) for row, output, _ in texts]
+    tokenised = [is_tokenised_english(output, row.lang) for row, output, _ in texts]
     return np.column_stack([np.ones(len(rows)), sim, np.sqrt(cuts), tokenised])
+
+
+def is_tokenised_english(text: str, lang: str) -> bool:
+    """Most English inputs are written "like this ." and xCOMET marks down outputs that stay so."""
+    return language(lang).base == "en" and bool(_TOKENISED.search(text))
 
 
 def count_cuts(text: str, output: str, reference: str) -> int:

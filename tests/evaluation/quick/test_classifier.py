@@ -76,6 +76,12 @@ def test_pool_gives_its_own_derivative():
     assert slopes == pytest.approx(moved, abs=1e-5)
 
 
+def test_a_variant_is_read_as_its_language_and_others_get_the_mean_calibration():
+    assert neutrality([Row("what a moron", "en-GB")]) == neutrality([Row("what a moron", "en")])
+    insult, greeting = neutrality([Row("seu idiota de merda", "pt"), Row("bom dia a todos", "pt")])
+    assert insult < 0.5 < greeting
+
+
 def test_unknown_language_is_refused():
     with pytest.raises(ToolkitError, match="Unknown language 'xx'"):
         neutrality([Row("text", "xx")])

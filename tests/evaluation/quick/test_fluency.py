@@ -26,7 +26,7 @@ def test_cuts(text, output, reference, cuts):
     assert count_cuts(text, output, reference) == cuts
 
 
-@pytest.mark.parametrize("lang", LANGUAGES)
+@pytest.mark.parametrize("lang", [*LANGUAGES, "pt-BR"])
 def test_falls_with_similarity_and_clumsy_deletion(lang):
     texts = "the idiot broke it", "the person broke it", "the man broke it"
     scores = [fl(*texts, lang, cosine) for cosine in (-1, 0.4, 0.8, 1)]
