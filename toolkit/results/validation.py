@@ -14,7 +14,6 @@ from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest, result_folder
 from toolkit.results.symptoms import symptoms
 from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table, read_table
-from toolkit.tables.table import read_with_quirks
 from toolkit.task.languages import LANGUAGES, NON_PARALLEL, PARALLEL
 from toolkit.task.rows import OUTPUT, Row, normalise, why_unusable
 
@@ -67,8 +66,8 @@ def validate(
         if code not in LANGUAGES:
             raise unknown("language", code, LANGUAGES)
     path, lang = Path(submission), languages[0] if len(languages) == 1 else None
-    table, quirks = read_with_quirks(table_path(path), lang)
-    report = Validation(_only(table, languages), quirks=quirks)
+    table = read_table(table_path(path), lang)
+    report = Validation(_only(table, languages), quirks=table.quirks)
     folder = result_folder(path)
 
     expected: Table | None

@@ -1,5 +1,6 @@
 """Loading an edition, and the one that the work in progress follows."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import describe
 from toolkit.base.settings import read_toml
-from toolkit.tables import read_table
+from toolkit.tables import Table, read_table
+from toolkit.tables.hints import without_hints
 from toolkit.task.edition import TRAINING_SPLIT, Edition, Split
 
 DEFAULT_EDITION = "pan25"
@@ -54,6 +56,22 @@ def load_edition(name: Edition | str | Path) -> Edition:
     if not file.is_file():
         raise unknown("edition or edition file", str(name), PRESETS)
     return _read(file.resolve(), source=str(file.resolve()))
+
+
+def read_split_inputs(name: str, split: Split) -> Table:
+    """The table that a split names as its `inputs`. Only the edition says how to read it, never an option."""
+    assert split.inputs
+    try:
+        with without_hints():
+            return read_table(split.inputs, split.lang, role="inputs", columns=split.columns)
+    except ToolkitError as error:
+        raise ToolkitError(f"The split {name}: {in_editions_terms(error)}") from None
+
+
+def in_editions_terms(error: ToolkitError) -> str:
+    """A reader's message, with the split's settings in place of the command's options."""
+    message = str(error).replace("Pass --lang", "Set the split's `lang`")
+    return re.sub(r"--columns (\w+)=([^\s,]*\w)", r'`columns = { \1 = "\2" }`', message).replace("--columns", "`columns`")
 
 
 @cache
@@ -101,7 +119,7 @@ def _languages_in(splits: dict[str, Split], file: Path) -> tuple[str, ...]:
     found: list[str] = []
     for name, split in splits.items():
         if split.inputs:
-            found += [row.lang for row in read_table(split.inputs, split.lang).rows]
+            found += [row.lang for row in read_split_inputs(name, split).rows]
         elif split.languages:
             found += split.languages
         else:

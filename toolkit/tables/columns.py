@@ -1,81 +1,251 @@
-"""A file's cells before they have a meaning, the names that give them one, and the limits on both."""
+"""Which column is which, by the table's role in the command, the columns' names and what they hold."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
+from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
-from toolkit.task.languages import LANGUAGE_NAMES, language_code
+from toolkit.tables.grid import Grid
+from toolkit.tables.hints import Named
+from toolkit.tables.names import Kind, no_header, parse_name, position_of
 from toolkit.task.rows import INPUT, LANG, OUTPUT
 
-MAX_CHARACTERS = 100_000  # a cell; below the csv module's own limit
-MAX_ROWS = 1_000_000
-MAX_CELLS = 20_000_000
-MAX_BYTES = 256 << 20
+Role = Literal["inputs", "submission", "references", "pairs"]
 
+# The part that a table is read for.
+_MAIN_PART = {"inputs": "input", "submission": "output", "references": "reference", "pairs": "reference"}
+_OFFICIAL_NAME = {"input": INPUT, "output": OUTPUT, "reference": OUTPUT}
 
-_CODES = {name: code for code, english in LANGUAGE_NAMES.items() for name in (code, english.lower())}
-_CODES["tat"] = "tt"  # as the Tatar contest has it
-_PREFIX = f"(?:({'|'.join(_CODES)})_)?"
-
-# Each column's names, best first: beside `text`, the data sets' `toxic` is a label.
-_NAMES = {
-    INPUT: (INPUT, f"{_PREFIX}toxic_(?:sentence|text|comment)", "text|sentence|input", f"{_PREFIX}toxic"),
-    OUTPUT: (
-        OUTPUT,
-        f"{_PREFIX}neutral_(?:sentence|text|comment)",
-        f"{_PREFIX}(?:neutral|detox1?|detoxified)|output|reference",
-    ),
-    LANG: (LANG, "language"),
-}
+_LABEL = re.compile(
+    r"[-+\d.,%e\s\[\]]*|true|false|yes|no|y|n|t|f|nan?|n/a|none|null|label_\d+|neutral|normal|clean"
+    r"|(?:no[nt]?[-_ ]?)?(?:toxic|offensive|hate|abusive)",
+    re.IGNORECASE,
+)
+# Two words, or two characters of a script that puts no spaces between words (Thai to Khmer, and CJK).
+_SENTENCE = re.compile(r"[^\W\d_]\S{0,9}\s+\W{0,9}[^\W\d_]|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}")
+_ROWS_OF_A_CATEGORY = 5
 
 
 @dataclass
-class Grid:
-    source: str
-    header: list[str]
-    rows: list[list[str]]
-    places: list[int]
-    quirks: list[str] = field(default_factory=list)  # what the official scorer would not read as we do
+class Layout:
+    """The positions of a table's parts. A file of outputs or of references alone has no input."""
+
+    input: int | None = None
+    output: int | None = None
+    references: list[int] = field(default_factory=list)
+    lang: int | None = None
+    id: int | None = None
+    further: list[int] = field(default_factory=list)  # those that are carried along, the id among them
 
 
-def find_columns(header: list[str]) -> dict[str, list[int]]:
-    """For each task column that is there, the positions of its best name. Several are an ambiguity."""
-    names = ["_".join(_words(name)) for name in header]
-    found = {}
-    for column, patterns in _NAMES.items():
-        for pattern in patterns:
-            if positions := [at for at, name in enumerate(names) if re.fullmatch(pattern, name)]:
-                found[column] = positions
-                break
-    return found
+class AmbiguousColumnsError(ToolkitError):
+    """Several columns could be meant."""
+
+
+def find_layout(grid: Grid, role: Role | None, named: Named) -> Layout:
+    """Without a role, the official names win, and only a doubt about the inputs is an error."""
+    header = _Header(grid, named)
+    layout = Layout(input=header.input(), lang=header.only("lang", LANG), id=header.only("id", "id"))
+    if role:
+        header.check_given_names(role, layout)
+    if role == "submission":
+        layout.output = header.output()
+    elif role in ("references", "pairs"):
+        layout.references = header.references()
+        header.check_columns_left_out(layout)
+    elif role is None:
+        with suppress(AmbiguousColumnsError):
+            is_official = OUTPUT in grid.header and "output" not in header.given
+            layout.output = grid.header.index(OUTPUT) if is_official else header.output()
+    if role not in ("references", "pairs"):
+        with suppress(AmbiguousColumnsError):
+            layout.references = [at for at in header.references() if not (role and at == layout.output)]
+
+    if role in ("submission", "references") and header.has_only_a_text(layout):
+        if role == "submission":
+            layout.output = layout.input
+        elif layout.input is not None:
+            layout.references = [layout.input]
+        layout.input = None
+    has_rewrites = layout.output is not None or layout.references
+    if layout.input is None and not (role in ("submission", "references") and has_rewrites):
+        raise no_header(grid.source, ", ".join(grid.header))
+    if layout.input is None and (unnamed := header.unnamed_sentences(layout)):
+        raise ToolkitError(
+            f"{grid.source} has no column of toxic sentences by a known name. "
+            f"If it is {grid.header[unnamed[0]]!r}, pass --columns input={grid.header[unnamed[0]]}."
+        )
+
+    # Rewrites are never carried along, or a run would copy the references into its submission.
+    apart = {layout.input, layout.output, layout.lang, *(header.rewrites() if role else ())}
+    if role:
+        apart.update(layout.references)
+    layout.further = [at for at in range(len(grid.header)) if at not in apart]
+    return layout
 
 
 def is_numbered_output(name: str) -> bool:
-    """Whether a column's name is one such as `neutral_sentence_2`, `reference2` or pandas' `neutral.1`."""
-    return bool(re.fullmatch(rf"(?:{'|'.join(_NAMES[OUTPUT])}|ref)[_.]?\d+", "_".join(_words(name))))
+    parsed = parse_name(name)
+    return parsed.is_usual and parsed.number is not None and parsed.kind in ("neutral", "reference", "output")
 
 
-def named_language(name: str) -> str | None:
-    """The language in a column's name, such as `en_toxic_comment`."""
-    return language_code(_words(name)[0])
+class _Header:
+    """A grid's columns, each with what its name and the user say about it."""
 
+    def __init__(self, grid: Grid, named: Named) -> None:
+        self.grid, self.named = grid, named
+        self.names = [parse_name(name) for name in grid.header]
+        self.given: dict[str, list[int]] = {}
+        for part, names in named.items():
+            positions = dict.fromkeys(position_of(name, grid.header) for name in names)
+            if found := [at for at in positions if at is not None]:
+                self.given[part] = found
+        given = {at for positions in self.given.values() for at in positions}
+        self.free = [at for at in range(len(grid.header)) if at not in given]
 
-def _words(name: str) -> list[str]:
-    return re.split(r"[\s_-]+", name.strip().lower())
+    def only(self, part: Literal["lang", "id"], best_name: str) -> int | None:
+        found = self.given.get(part) or [at for at in self.free if self.names[at].kind == part]
+        best = [at for at in found if self.grid.header[at].strip().lower() == best_name]
+        if part == "id" and len(best or found) > 1:
+            return None  # they are still carried along
+        return self._one(best or found, part)
 
+    def input(self) -> int | None:
+        if "input" in self.given:
+            return self._one(self.given["input"], "input")
+        found = self._of_kind("toxic", "input", "text")
+        official = [at for at in found if self.grid.header[at] == INPUT]
+        usual = [at for at in found if self.names[at].is_usual]
+        # Beside a column of sentences, `source` may well say which site they came from.
+        varied = [at for at in usual or found if self._holds_sentences(at) and not self._holds_categories(at)]
+        found = official or varied or usual or found
+        # `toxic_text` says more than `text` or `toxic` does.
+        explicit = [at for at in found if re.search(r"toxic.?(?:sent|text|comm)", self.grid.header[at].lower())]
+        return self._one(explicit or found, "input")
 
-def no_header(source: str, found: str) -> ToolkitError:
-    return ToolkitError(
-        f"{source} has no column of toxic sentences: it begins {found[:80]!r}. "
-        f"Name the columns {INPUT}, {OUTPUT} and {LANG} in a header row."
-    )
+    def output(self) -> int | None:
+        if "output" in self.given:
+            return self._one(self.given["output"], "output")
+        outputs, neutral = self._of_kind("output"), self._of_kind("neutral")
+        filled = [at for at in neutral if self._is_filled(at)]
+        unnumbered = [at for at in filled if self.names[at].number is None]
+        if any(self.names[at].number is None for at in neutral) or (outputs and len(filled) > 1):
+            filled = unnumbered  # the numbered ones are references
+        official = [at for at in filled if self.grid.header[at] == OUTPUT]
+        if outputs or neutral:
+            return self._one(outputs + (official or filled) or neutral[:1], "output")
+        # `target` or `reference` is the output only where nothing else could be.
+        if references := self._of_kind("reference"):
+            return self._one(references + self.unnamed_sentences(Layout(self.input())), "output")
+        return None
 
+    def references(self) -> list[int]:
+        if "reference" in self.given:
+            return self.given["reference"]
+        plain_outputs = [at for at in self._of_kind("output") if "output" in self.grid.header[at].lower()]
+        families = [self._of_kind("reference"), self._of_kind("neutral"), plain_outputs]
+        families = [[at for at in family if self.names[at].is_usual and self._is_filled(at)] for family in families]
+        # The first reference is of the clearest kind that has one, so `neutral_sentence` yields to `reference`.
+        firsts = [[at for at in family if (self.names[at].number or 1) == 1] for family in families]
+        first = next(filter(None, firsts), [])
+        self._one([at for at in first if self.names[at].number is None], "reference")
+        numbered = families[0] + families[1] or families[2]
+        return first + [at for at in numbered if (self.names[at].number or 1) > 1]
 
-def check_size(source: str, *, size: int = 0, rows: int = 0, cells: int = 0) -> None:
-    for count, limit, words in (
-        (size, MAX_BYTES, f"{MAX_BYTES >> 20} MB, unpacked"),
-        (rows, MAX_ROWS, f"{MAX_ROWS:,} rows"),
-        (cells, MAX_CELLS, f"{MAX_CELLS:,} cells"),
-    ):
-        if count > limit:
-            raise ToolkitError(f"{source} is over the limit of {words}. Split it into smaller files.")
+    def rewrites(self) -> list[int]:
+        """Every column that may hold outputs or references."""
+        given = self.given.get("output", []) + self.given.get("reference", [])
+        return given + self._of_kind("output", "reference", "neutral")
+
+    def has_only_a_text(self, layout: Layout) -> bool:
+        """Whether the one column of sentences has a name, such as `text`, that does not call it toxic."""
+        if layout.input is None or "input" in self.given or self.names[layout.input].kind != "text":
+            return False
+        return not self.rewrites() and not self.unnamed_sentences(layout)
+
+    def unnamed_sentences(self, layout: Layout) -> list[int]:
+        """The columns of sentences that have no part in the table."""
+        placed = {layout.input, layout.lang, layout.id, *self.rewrites()}
+        unplaced = [at for at in self.free if at not in placed]
+        return [at for at in unplaced if self._holds_sentences(at) and not self._holds_categories(at)]
+
+    def check_given_names(self, role: Role, layout: Layout) -> None:
+        """One --columns serves all of a command's tables, so a table may lack a name where that leaves no doubt."""
+        main, official = _MAIN_PART[role], _OFFICIAL_NAME[_MAIN_PART[role]]
+        unplaced = set(self.free) - {layout.input, layout.lang, layout.id}
+        others = [at for at in unplaced if self.grid.header[at] != OUTPUT]
+        has_other_sentences = any(map(self._holds_sentences, others))
+        has_other_words = any(not self._holds_labels(at) for at in set(others).difference(self.rewrites()))
+        for part, names in self.named.items():
+            missing = [name for name in names if position_of(name, self.grid.header) is None]
+            if part in self.given:
+                is_fault = bool(missing) and part == main == "reference" and has_other_sentences
+            elif part == main:
+                is_fault = not self.grid.is_plain_text and (official not in self.grid.header or has_other_sentences)
+            else:
+                is_fault = part == "lang" and layout.lang is None and has_other_words
+            if is_fault:
+                raise ToolkitError(
+                    f"{self.grid.source} has no column {missing[0]!r}, which --columns names as {part}. "
+                    f"Choose from: {', '.join(self.grid.header[:20])}."
+                )
+
+    def check_columns_left_out(self, layout: Layout) -> None:
+        """No column that may hold references is passed over in silence."""
+        if "reference" in self.given:
+            return
+        rewrites = [at for at in self._of_kind("reference", "neutral") if self._is_filled(at)]
+        for at in rewrites + self.unnamed_sentences(layout):
+            if at in layout.references:
+                continue
+            source, name = self.grid.source, self.grid.header[at]
+            cure = f"If it holds references, pass --columns {self._as_references([*layout.references, at])}."
+            if at in rewrites and not self.names[at].is_usual:
+                otherwise = f"--columns {self._as_references(layout.references)}"
+                raise AmbiguousColumnsError(
+                    f"{source}: the column {name!r} is unclear. {cure}"
+                    + (f" If not, pass {otherwise}." if layout.references else "")
+                )
+            note(f"Leaving out the column {name!r} of {source}. {cure}")
+
+    def _as_references(self, positions: Sequence[int]) -> str:
+        return ",".join(f"reference={self.grid.header[at]}" for at in positions)
+
+    def _one(self, positions: Sequence[int], part: str) -> int | None:
+        if len(positions) > 1:
+            names = [self.grid.header[at] for at in sorted(positions)[:10]]
+            cure = f"Say which with --columns {part}=NAME." if len(set(names)) > 1 else "Rename one."
+            raise AmbiguousColumnsError(
+                f"{self.grid.source}: the columns {' and '.join(map(repr, names))} could each be the {part}. {cure}"
+            )
+        return positions[0] if positions else None
+
+    def _of_kind(self, *kinds: Kind) -> list[int]:
+        """The columns with such a name, unless their cells belie it."""
+        return [at for at in self.free if self.names[at].kind in kinds and self._may_hold_text(at)]
+
+    def _may_hold_text(self, at: int) -> bool:
+        if self.grid.header[at] in (INPUT, OUTPUT, "text"):
+            return True
+        if self.names[at].is_usual:
+            return not self._holds_labels(at)
+        return self._holds_sentences(at)
+
+    def _is_filled(self, at: int) -> bool:
+        return any(map(str.strip, self.grid.columns[at]))
+
+    def _holds_labels(self, at: int) -> bool:
+        return self._is_filled(at) and all(_LABEL.fullmatch(cell.strip()) for cell in self.grid.columns[at])
+
+    def _holds_sentences(self, at: int) -> bool:
+        # An object is metadata, whatever words it has.
+        texts = (cell for cell in self.grid.columns[at] if not cell.startswith("{"))
+        return any(map(_SENTENCE.search, texts)) and not self._holds_labels(at)
+
+    def _holds_categories(self, at: int) -> bool:
+        cells = list(filter(None, self.grid.columns[at]))
+        distinct = len(set(cells))
+        return distinct <= 50 and len(cells) >= _ROWS_OF_A_CATEGORY * distinct

@@ -5,17 +5,20 @@ import io
 import re
 from contextlib import suppress
 from itertools import chain
+from typing import NamedTuple
 
+from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
-from toolkit.tables.columns import MAX_CELLS, MAX_CHARACTERS, Grid, check_size, find_columns
-from toolkit.task.languages import language_code
-from toolkit.task.rows import INPUT, LANG
+from toolkit.tables.grid import MAX_CELLS, MAX_CHARACTERS, Grid, check_size
+from toolkit.tables.hints import Named
+from toolkit.tables.names import count_known_names, parse_name
+from toolkit.task.languages import LANGUAGES, language_code
 
 # The fewest characters that fill pandas' read buffer, at whose end it drops unquoted leading spaces.
 PANDAS_BUFFER = 1 << 16
 
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
-_TITLE_LINES = 20
+TITLE_LINES = 20
 _QUOTING = 'If a quote belongs to the text, wrap the cell in quotes and double it: """Stop"" he said".'
 _HIDDEN_RETURN = "\ud800"  # no decoded text holds one
 
@@ -25,24 +28,42 @@ class _StrayQuote(Exception):
         self.place = place
 
 
-def find_header(lines: list[str], preferred: str) -> tuple[int, str, list[str]] | None:
-    """The header's line, separator and names: the earliest that give the most task columns."""
-    best, most = None, 0
-    for at, line in enumerate(lines[:_TITLE_LINES]):
+class Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+def find_header(lines: list[str], preferred: str, named: Named) -> Header | None:
+    """The header of a delimited file, which `preferred` separates unless another sign gives more names."""
+    readings = []
+    for at, line in enumerate(lines[:TITLE_LINES]):
         if len(line) > MAX_CHARACTERS:
             break
-        readings = {
-            separator: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            for separator in (preferred, *_SEPARATORS)
-        }
-        for separator, names in readings.items():
-            columns = find_columns(names)
-            if INPUT in columns and len(columns) > most:
-                best, most = (at, separator, names), len(columns)
-        # Below a header or a row of data, a line that resembles a header is data too.
-        is_data = any(len(cells) > 1 and any(map(language_code, cells)) for cells in readings.values())
-        if is_data or (best and len(best[2]) > 1):
+        for separator in dict.fromkeys([preferred, *_SEPARATORS]):
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            readings.append(Header(at, separator, cells))
+    return best_header(readings, named)
+
+
+def best_header(readings: list[Header], named: Named) -> Header | None:
+    """Of the ways to read a file's first lines, the earliest with the most known names."""
+    best, most = None, 0
+    filled: set[int] = set()
+    last_line = TITLE_LINES
+    for reading in readings:
+        if reading.line > last_line:
             break
+        count = count_known_names(reading.names, named)
+        # Straight below other text, one known word is too little: the lines above it would be lost.
+        if count > most and (count > 1 or reading.line - 1 not in filled):
+            best, most = reading, count
+        if any(map(str.strip, reading.names)):
+            filled.add(reading.line)
+        # Below a header or a row of data, a line that resembles a header is data too.
+        cells = [cell.strip() for cell in reading.names if cell.strip()]
+        if len(cells) > 1 and (best is reading or any(cell in LANGUAGES for cell in cells)):
+            last_line = reading.line
     return best
 
 
@@ -126,8 +147,6 @@ def _check_merge(
         raise ToolkitError(f"{span}, which would merge these rows into one. {_QUOTING}")
     if len(grid.header) == 1:
         # With one column, nothing tells two typed rows from a text that pandas wrote on two lines.
-        from toolkit.base.console import warn
-
         warn(f"{span}, so these lines are read as one text. If they are not, name the file .txt.")
 
 
@@ -136,19 +155,22 @@ def may_be_merged(header: list[str], lines: list[str], cells: int, separator: st
     parts = [_split(line, separator) for line in lines]
     if len(parts) < 2 or sum(len(part) - 1 for part in parts) < cells:  # no separator was swallowed
         return False
-    columns = {column: positions[0] for column, positions in find_columns(header).items()}
-    ends = [
-        {column: part[at].strip(' "') for column, at in columns.items() if at < len(part)}
-        for part in (parts[0], parts[-1])
-    ]
-    if LANG not in columns:
-        return separator == "\t" and all(INPUT in end for end in ends)
-    if all(language_code(end.get(LANG, "")) for end in ends):
+    text_at, ends = _first_text(header), (parts[0], parts[-1])
+    lang_at = next((at for at, name in enumerate(header) if parse_name(name).kind == "lang"), None)
+    if any(len(end) <= max(text_at, lang_at or 0) for end in ends):
+        return False
+    if lang_at is None:
+        return separator == "\t"
+    texts, languages = ([end[at].strip(' "') for end in ends] for at in (text_at, lang_at))
+    if all(map(language_code, languages)):
         return True
     # --lang may be meant to fill an empty language.
-    return separator == "\t" and all(
-        end.get(INPUT) and LANG in end and (not end[LANG] or language_code(end[LANG])) for end in ends
-    )
+    return separator == "\t" and all(texts) and all(map(language_code, filter(None, languages)))
+
+
+def _first_text(header: list[str]) -> int:
+    """The position of the first column of sentences, by its name."""
+    return next((at for at, name in enumerate(header) if parse_name(name).kind not in (None, "lang", "id")), 0)
 
 
 def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[str]]) -> None:
@@ -179,9 +201,8 @@ def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[st
 def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
     """Drop blank rows and repeated headers, and give the rest the header's width."""
     header, quirks, width = grid.header, grid.quirks.copy(), len(grid.header)
-    for place in [
-        place for place, cells in rows.items() if cells == header or not cells or not cells[0].strip()
-    ]:
+    suspects = [place for place, cells in rows.items() if cells == header or not cells or not cells[0].strip()]
+    for place in suspects:
         cells = rows[place]
         if not any(map(str.strip, cells)) or (cells == header and width > 1):
             del rows[place]
@@ -197,10 +218,10 @@ def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
             rows = {place: cells[1:] for place, cells in rows.items()}
 
     # Editors strip trailing tabs, which does no harm where those columns are empty anyway.
-    needed, least = width, find_columns(header)[INPUT][0] + 1
+    needed, least = width, _first_text(header) + 1
     while needed > least and not any(cells[needed - 1] for cells in rows.values() if len(cells) >= needed):
         needed -= 1
-    for place, cells in rows.items() if widths != {width} else ():
+    for place, cells in rows.items():
         if not needed <= len(cells) <= width:
             raise ToolkitError(
                 f"{grid.source}, row {place}: the header has {width} cells and this row {len(cells)}. "

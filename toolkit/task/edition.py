@@ -34,7 +34,7 @@ class Split(Settings):
     description: str = ""
     inputs: Path | None = None  # a table, which may hold the references too
     references: Path | None = None  # a table that holds them apart
-    columns: dict[str, str] = {}  # as --columns gives them
+    columns: dict[str, str | list[str]] = {}  # as --columns gives them
     lang: LanguageCode | None = None  # for tables that name no language
     dataset: str | None = None
     languages: LanguageCodes = ()  # the data set's splits to read; by default, the edition's languages

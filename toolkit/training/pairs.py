@@ -10,7 +10,7 @@ from toolkit.base.files import digest
 from toolkit.sources import datasets
 from toolkit.sources.records import DataRecord
 from toolkit.sources.splits import load_split
-from toolkit.tables import read_table
+from toolkit.tables import current_hints, read_table
 from toolkit.task.rows import OUTPUT, Pair, normalise
 from toolkit.training.leaks import Item, drop_leaks
 
@@ -108,7 +108,15 @@ def _file_pairs(source: str, languages: Collection[str]) -> list[Pair]:
     if not path.is_file():
         public = ", ".join([datasets.PARADETOX, *MONOLINGUAL])
         raise ToolkitError(f"There is no file {source}. Name a table of pairs, or one of: {public}.")
-    table = read_table(path, next(iter(languages)) if len(languages) == 1 else None)
-    if table.outputs is None:
-        raise ToolkitError(f"{source} has no rewrites to learn from. Fill its column {OUTPUT}.")
-    return [Pair(row.text, text, row.lang) for row, text in zip(table.rows, table.outputs, strict=True)]
+    only_language = next(iter(languages)) if len(languages) == 1 else None
+    table = read_table(path, current_hints().lang or only_language, role="pairs")
+    if not table.references:
+        raise ToolkitError(
+            f"{source} has no rewrites to learn from. Fill its column {OUTPUT}, or pass --columns reference=NAME."
+        )
+    # A row without a rewrite still gives a pair, so that it is counted among those left out.
+    return [
+        Pair(row.text, text, row.lang)
+        for row, references in zip(table.rows, table.references, strict=True)
+        for text in references or [""]
+    ]

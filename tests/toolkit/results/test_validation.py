@@ -128,7 +128,7 @@ def test_the_evident_split_is_found(mirror, shared):
     assert len(validate(saved(phase.select(range(1, 5999)))).errors) == 2
 
     # Both neural systems do answer some rows in another script.
-    for path in (shared / "data/submissions").glob("*.*"):
+    for path in [*shared.glob("data/submissions/*.tsv"), shared / "data/submissions/delete.zip"]:
         report = validate(path)
         assert report.ok and report.against == "the test split"
         assert all("wrong script" in warning and "svats" in warning for warning in report.warnings)

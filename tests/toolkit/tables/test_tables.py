@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 
 from toolkit import LANGUAGES, Row, ToolkitError
 from toolkit.tables import Table, format_table, read_table
-from toolkit.tables import columns as table_grid
-from toolkit.tables.table import read_with_quirks
+from toolkit.tables import grid as table_grid
 from toolkit.task.rows import COLUMNS, why_unusable
 
 HEADER = "toxic_sentence\tneutral_sentence\tlang\n"
@@ -82,9 +81,9 @@ TOLERATED = {
 
 @pytest.mark.parametrize("name", OFFICIAL | TOLERATED)
 def test_every_form_gives_the_clean_result(name):
-    table, quirks = read_with_quirks(saved((OFFICIAL | TOLERATED)[name], name))
+    table = read_table(saved((OFFICIAL | TOLERATED)[name], name))
     assert (cells_of(table), table.extras) == (CELLS, {})
-    assert bool(quirks) == (name in TOLERATED)
+    assert bool(table.quirks) == (name in TOLERATED)
     if name in OFFICIAL and name.endswith(".tsv"):
         assert pd.read_csv(name, sep="\t")["lang"].tolist() == ["en", "de", "ru"]
 
@@ -119,9 +118,9 @@ def test_other_layouts(name, content, rows, outputs, extras):
     ],
 )
 def test_typed_quotes_stay_text(rows):
-    table, quirks = read_with_quirks(saved(HEADER + "".join("\t".join(row) + "\n" for row in rows)))
+    table = read_table(saved(HEADER + "".join("\t".join(row) + "\n" for row in rows)))
     assert cells_of(table) == rows
-    assert quirks == ["its quotes are not escaped (row 2)"]
+    assert table.quirks == ["its quotes are not escaped (row 2)"]
 
 
 def test_lines_joined_in_a_single_column_are_announced(capsys):
@@ -325,12 +324,12 @@ def test_damaged_files_give_a_table_or_a_message():
 
 def test_real_files(shared):
     folder = shared / "data"
-    for path in [*folder.glob("codalab*"), *folder.glob("submissions/*.*")]:
-        table, quirks = read_with_quirks(path)
+    for path in [*folder.glob("codalab*"), *folder.glob("submissions/*.tsv"), folder / "submissions/delete.zip"]:
+        table = read_table(path)
         frame = pd.read_csv(path, sep="\t", keep_default_na=False)
         assert table.rows == list(zip(frame["toxic_sentence"], frame["lang"], strict=True))
         assert (table.outputs or [""] * len(frame)) == frame["neutral_sentence"].tolist()
-        assert not quirks
+        assert not table.quirks
     tatar = read_table(folder / "tatar_701_inputs.tsv")
     assert (len(tatar.rows), tatar.rows[0].lang, list(tatar.extras)) == (701, "tt", ["ID"])
     tira = folder / "tira_2024_input.jsonl"
