@@ -14,7 +14,8 @@ from toolkit.results.folder import RESULTS, find_results, locate
 from toolkit.runtime import PRECISIONS, Runtime
 from toolkit.sources.editions import use_edition
 from toolkit.system.loader import load_system
-from toolkit.tables import read_table
+from toolkit.tables import read_table, use_hints
+from toolkit.tables.formats import PLAIN_TEXT
 from toolkit.task.languages import check_language
 
 PATH = click.Path(path_type=Path)
@@ -25,10 +26,10 @@ def protect_tables(out: Path | None) -> None:
     """Refuse to write a report over inputs, references or a submission. An earlier report may be replaced."""
     if out and out.is_file():
         try:
-            columns = read_table(out, "en").extras  # any language serves for a table that names none
+            table = read_table(out, "en")  # any language serves for a table that names none
         except ToolkitError:
             return
-        if "j" not in columns and out.suffix.lower() != ".txt":  # any text reads as a list of sentences
+        if "j" not in table.extras and PLAIN_TEXT not in table.quirks:  # any text reads as a list of sentences
             raise ToolkitError(
                 f"That would overwrite {out}, which is a table of sentences. Name another file."
             )
@@ -87,6 +88,23 @@ def edition(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def following(edition: str | None, **rest: Any) -> None:
         with use_edition(edition):
+            command(**rest)
+
+    return following
+
+
+def columns(command: Callable[..., None]) -> Callable[..., None]:
+    """Let --columns say which column is which, in every table that a command reads in a role."""
+
+    @click.option(
+        "--columns",
+        multiple=True,
+        metavar="PART=NAME,...",
+        help="Say which column is the input, output, reference, lang or id, as in input=src,output=pred.",
+    )
+    @wraps(command)
+    def following(columns: tuple[str, ...], **rest: Any) -> None:
+        with use_hints(",".join(columns)):
             command(**rest)
 
     return following

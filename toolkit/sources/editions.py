@@ -71,7 +71,9 @@ def read_split_inputs(name: str, split: Split) -> Table:
 def in_editions_terms(error: ToolkitError) -> str:
     """A reader's message, with the split's settings in place of the command's options."""
     message = str(error).replace("Pass --lang", "Set the split's `lang`")
-    return re.sub(r"--columns (\w+)=([^\s,]*\w)", r'`columns = { \1 = "\2" }`', message).replace("--columns", "`columns`")
+    return re.sub(r"--columns (\w+)=([^\s,]*\w)", r'`columns = { \1 = "\2" }`', message).replace(
+        "--columns", "`columns`"
+    )
 
 
 @cache

@@ -39,7 +39,9 @@ def _from_dataset(split: Split, languages: Sequence[str]) -> Table:
     rows: list[Row] = []
     references: list[list[str]] = []
     for lang in languages:
-        part = table_of_columns(f"{dataset} ({lang})", datasets.load_columns(dataset, lang), lang, split.columns)
+        part = table_of_columns(
+            f"{dataset} ({lang})", datasets.load_columns(dataset, lang), lang, split.columns
+        )
         rows += part.rows
         references += part.references or [[] for _ in part.rows]
     return Table(dataset, rows, references=references if any(references) else None)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from toolkit.base.console import note
@@ -26,6 +27,8 @@ _LABEL = re.compile(
 )
 # Two words, or two characters of a script that puts no spaces between words (Thai to Khmer, and CJK).
 _SENTENCE = re.compile(r"[^\W\d_]\S{0,9}\s+\W{0,9}[^\W\d_]|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}")
+_SAMPLE = 200  # so many cells, and so many characters of each, show whether a column has sentences
+_MOST_CATEGORIES = 50
 _ROWS_OF_A_CATEGORY = 5
 
 
@@ -123,7 +126,9 @@ class _Header:
         varied = [at for at in usual or found if self._holds_sentences(at) and not self._holds_categories(at)]
         found = official or varied or usual or found
         # `toxic_text` says more than `text` or `toxic` does.
-        explicit = [at for at in found if re.search(r"toxic.?(?:sent|text|comm)", self.grid.header[at].lower())]
+        explicit = [
+            at for at in found if re.search(r"toxic.?(?:sent|text|comm)", self.grid.header[at].lower())
+        ]
         return self._one(explicit or found, "input")
 
     def output(self) -> int | None:
@@ -147,7 +152,9 @@ class _Header:
             return self.given["reference"]
         plain_outputs = [at for at in self._of_kind("output") if "output" in self.grid.header[at].lower()]
         families = [self._of_kind("reference"), self._of_kind("neutral"), plain_outputs]
-        families = [[at for at in family if self.names[at].is_usual and self._is_filled(at)] for family in families]
+        families = [
+            [at for at in family if self.names[at].is_usual and self._is_filled(at)] for family in families
+        ]
         # The first reference is of the clearest kind that has one, so `neutral_sentence` yields to `reference`.
         firsts = [[at for at in family if (self.names[at].number or 1) == 1] for family in families]
         first = next(filter(None, firsts), [])
@@ -184,7 +191,9 @@ class _Header:
             if part in self.given:
                 is_fault = bool(missing) and part == main == "reference" and has_other_sentences
             elif part == main:
-                is_fault = not self.grid.is_plain_text and (official not in self.grid.header or has_other_sentences)
+                is_fault = not self.grid.is_plain_text and (
+                    official not in self.grid.header or has_other_sentences
+                )
             else:
                 is_fault = part == "lang" and layout.lang is None and has_other_words
             if is_fault:
@@ -242,10 +251,10 @@ class _Header:
 
     def _holds_sentences(self, at: int) -> bool:
         # An object is metadata, whatever words it has.
-        texts = (cell for cell in self.grid.columns[at] if not cell.startswith("{"))
-        return any(map(_SENTENCE.search, texts)) and not self._holds_labels(at)
+        texts = (cell[:_SAMPLE] for cell in self.grid.columns[at] if cell and not cell.startswith("{"))
+        return any(map(_SENTENCE.search, islice(texts, _SAMPLE))) and not self._holds_labels(at)
 
     def _holds_categories(self, at: int) -> bool:
         cells = list(filter(None, self.grid.columns[at]))
         distinct = len(set(cells))
-        return distinct <= 50 and len(cells) >= _ROWS_OF_A_CATEGORY * distinct
+        return distinct <= _MOST_CATEGORIES and len(cells) >= _ROWS_OF_A_CATEGORY * distinct

@@ -170,7 +170,9 @@ def may_be_merged(header: list[str], lines: list[str], cells: int, separator: st
 
 def _first_text(header: list[str]) -> int:
     """The position of the first column of sentences, by its name."""
-    return next((at for at, name in enumerate(header) if parse_name(name).kind not in (None, "lang", "id")), 0)
+    return next(
+        (at for at, name in enumerate(header) if parse_name(name).kind not in (None, "lang", "id")), 0
+    )
 
 
 def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[str]]) -> None:
@@ -201,7 +203,9 @@ def _check_needless_quotes(grid: Grid, lines: list[str], rows: dict[int, list[st
 def _square(grid: Grid, rows: dict[int, list[str]]) -> Grid:
     """Drop blank rows and repeated headers, and give the rest the header's width."""
     header, quirks, width = grid.header, grid.quirks.copy(), len(grid.header)
-    suspects = [place for place, cells in rows.items() if cells == header or not cells or not cells[0].strip()]
+    suspects = [
+        place for place, cells in rows.items() if cells == header or not cells or not cells[0].strip()
+    ]
     for place in suspects:
         cells = rows[place]
         if not any(map(str.strip, cells)) or (cells == header and width > 1):

@@ -148,7 +148,9 @@ def _read_plain_text(source: str, lines: list[str], named: Named) -> Grid:
     if " " not in first and (parse_name(first).is_usual or any(first in names for names in named.values())):
         header, start = first, lines.index(filled[0]) + 1
     places = list(range(start + 1, len(lines) + 1))
-    return Grid(source, [header], [[line] for line in lines[start:]], places, [PLAIN_TEXT], is_plain_text=True)
+    return Grid(
+        source, [header], [[line] for line in lines[start:]], places, [PLAIN_TEXT], is_plain_text=True
+    )
 
 
 def _read_workbook(source: str, content: bytes, named: Named) -> Grid:

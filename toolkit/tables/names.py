@@ -90,7 +90,9 @@ def count_known_names(cells: Sequence[str], named: Named) -> int:
     parsed = dict(enumerate(map(parse_name, cells)))
     usual = {at for at, name in parsed.items() if name.is_usual}
     # `my_toxic_text` is a name, and "my toxic text" is a sentence.
-    compound = {at for at, name in parsed.items() if name.kind and re.fullmatch(r"\w+_\w+", cells[at].strip())}
+    compound = {
+        at for at, name in parsed.items() if name.kind and re.fullmatch(r"\w+_\w+", cells[at].strip())
+    }
     if given or any(parsed[at].kind not in ("lang", "id") for at in usual | compound):
         return len(given | usual | compound)
     return 0

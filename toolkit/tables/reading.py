@@ -58,7 +58,9 @@ def read_table(
 
 
 @_collector_paused()
-def table_of_columns(source: str, cells: Mapping[str, Sequence[object]], lang: str, columns: Columns) -> Table:
+def table_of_columns(
+    source: str, cells: Mapping[str, Sequence[object]], lang: str, columns: Columns
+) -> Table:
     """A data set's split, given column by column, read as a file of inputs would be."""
     rows = [list(map(cell_text, values)) for values in zip(*cells.values(), strict=True)]
     grid = Grid(source, list(cells), rows, list(range(1, len(rows) + 1)))
@@ -77,7 +79,9 @@ def _from_grid(grid: Grid, lang: str | None, role: Role | None, named: Named, in
 
     texts = single_texts(grid, layout.input)
     if "" in texts:
-        raise ToolkitError(f"{grid.where(texts.index(''))}: the toxic sentence is empty. Add it or remove the row.")
+        raise ToolkitError(
+            f"{grid.where(texts.index(''))}: the toxic sentence is empty. Add it or remove the row."
+        )
     default = parse_name(grid.header[layout.input]).lang or lang
     if inputs and not default:
         default = _only_language(inputs)
@@ -105,7 +109,9 @@ def _paired_with(inputs: Table | None, grid: Grid, layout: Layout, role: Role | 
             _check_same_languages(grid, _languages(grid, layout, _only_language(inputs)), inputs)
         table = _table(grid, layout, list(inputs.rows), role)
         if inputs.id_column and inputs.ids and not ids:
-            table = replace(table, extras={inputs.id_column: inputs.ids} | table.extras, id_column=inputs.id_column)
+            table = replace(
+                table, extras={inputs.id_column: inputs.ids} | table.extras, id_column=inputs.id_column
+            )
     if role == "references" and table.references == [[row.text] for row in table.rows]:
         raise ToolkitError(f"There are no references in {grid.source}, only the inputs. Name their own file.")
     return table
