@@ -29,7 +29,7 @@ def protect_tables(out: Path | None) -> None:
             table = read_table(out, "en")  # any language serves for a table that names none
         except ToolkitError:
             return
-        if "j" not in table.extras and PLAIN_TEXT not in table.quirks:  # any text reads as a list of sentences
+        if "j" not in table.extras and PLAIN_TEXT not in table.quirks:
             raise ToolkitError(
                 f"That would overwrite {out}, which is a table of sentences. Name another file."
             )

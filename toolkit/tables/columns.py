@@ -76,11 +76,10 @@ def find_layout(grid: Grid, role: Role | None, named: Named) -> Layout:
     has_rewrites = layout.output is not None or layout.references
     if layout.input is None and not (role in ("submission", "references") and has_rewrites):
         raise no_header(grid.source, ", ".join(grid.header))
-    if layout.input is None and (unnamed := header.unnamed_sentences(layout)):
-        raise ToolkitError(
-            f"{grid.source} has no column of toxic sentences by a known name. "
-            f"If it is {grid.header[unnamed[0]]!r}, pass --columns input={grid.header[unnamed[0]]}."
-        )
+    if layout.input is None:
+        header.refuse_unnamed_sentences(layout, "input")
+    elif role == "submission" and layout.output is None:
+        header.refuse_unnamed_sentences(layout, "output")
 
     # Rewrites are never carried along, or a run would copy the references into its submission.
     apart = {layout.input, layout.output, layout.lang, *(header.rewrites() if role else ())}
@@ -175,9 +174,18 @@ class _Header:
 
     def unnamed_sentences(self, layout: Layout) -> list[int]:
         """The columns of sentences that have no part in the table."""
-        placed = {layout.input, layout.lang, layout.id, *self.rewrites()}
+        placed = {layout.input, layout.output, *layout.references, layout.lang, layout.id, *self.rewrites()}
         unplaced = [at for at in self.free if at not in placed]
         return [at for at in unplaced if self._holds_sentences(at) and not self._holds_categories(at)]
+
+    def refuse_unnamed_sentences(self, layout: Layout, part: str) -> None:
+        """Where no name marks this part, a column of sentences that has no other part may be meant."""
+        if unnamed := self.unnamed_sentences(layout):
+            name = self.grid.header[unnamed[0]]
+            raise ToolkitError(
+                f"{self.grid.source}: no column's name marks it as the {part}. "
+                f"If it is {name!r}, pass --columns {part}={name}."
+            )
 
     def check_given_names(self, role: Role, layout: Layout) -> None:
         """One --columns serves all of a command's tables, so a table may lack a name where that leaves no doubt."""

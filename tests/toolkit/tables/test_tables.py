@@ -324,7 +324,11 @@ def test_damaged_files_give_a_table_or_a_message():
 
 def test_real_files(shared):
     folder = shared / "data"
-    for path in [*folder.glob("codalab*"), *folder.glob("submissions/*.tsv"), folder / "submissions/delete.zip"]:
+    for path in [
+        *folder.glob("codalab*"),
+        *folder.glob("submissions/*.tsv"),
+        folder / "submissions/delete.zip",
+    ]:
         table = read_table(path)
         frame = pd.read_csv(path, sep="\t", keep_default_na=False)
         assert table.rows == list(zip(frame["toxic_sentence"], frame["lang"], strict=True))
