@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from tests.toy import build_mirror
 from toolkit.cli import cli
 
 SHARED = Path(__file__).parent.parent.parent / "shared"
@@ -37,6 +39,26 @@ def mirror(isolated, shared, monkeypatch):
     """The real data sets."""
     monkeypatch.setenv("TOOLKIT_DATA", str(shared / "hub"))
     return shared / "hub"
+
+
+@pytest.fixture(scope="session")
+def toy_data(tmp_path_factory):
+    """A folder for `TOOLKIT_DATA` with model-written data sets. Fixtures of a wider scope set it themselves."""
+    return build_mirror(tmp_path_factory.mktemp("toy-data"))
+
+
+@pytest.fixture
+def toy_mirror(isolated, toy_data, monkeypatch):
+    """Data sets that every clone has. Prefer them to `mirror` wherever the real texts do not matter."""
+    monkeypatch.setenv("TOOLKIT_DATA", str(toy_data))
+    return toy_data
+
+
+@pytest.fixture
+def released(isolated):
+    """Fill the working directory with the results and trained models that commit 892a450 stored."""
+    code = shutil.ignore_patterns("*.py", "__pycache__")
+    return shutil.copytree(Path(__file__).parent / "released", Path.cwd(), ignore=code, dirs_exist_ok=True)
 
 
 @pytest.fixture
