@@ -14,7 +14,7 @@ from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import describe
 from toolkit.base.settings import read_toml
 from toolkit.tables import Table, read_table
-from toolkit.tables.hints import without_hints
+from toolkit.tables.hints import PARTS, without_hints
 from toolkit.task.edition import TRAINING_SPLIT, Edition, Split
 
 DEFAULT_EDITION = "pan25"
@@ -59,21 +59,21 @@ def load_edition(name: Edition | str | Path) -> Edition:
 
 
 def read_split_inputs(name: str, split: Split) -> Table:
-    """The table that a split names as its `inputs`. Only the edition says how to read it, never an option."""
-    assert split.inputs
+    """The table that a split names as its `inputs`."""
+    with reading_split(name):
+        return read_table(str(split.inputs), split.lang, role="inputs", columns=split.columns)
+
+
+@contextmanager
+def reading_split(name: str) -> Iterator[None]:
+    """Only the edition says how to read a split's files, so a cure names its settings and not an option."""
     try:
         with without_hints():
-            return read_table(split.inputs, split.lang, role="inputs", columns=split.columns)
+            yield
     except ToolkitError as error:
-        raise ToolkitError(f"The split {name}: {in_editions_terms(error)}") from None
-
-
-def in_editions_terms(error: ToolkitError) -> str:
-    """A reader's message, with the split's settings in place of the command's options."""
-    message = str(error).replace("Pass --lang", "Set the split's `lang`")
-    return re.sub(r"--columns (\w+)=([^\s,]*\w)", r'`columns = { \1 = "\2" }`', message).replace(
-        "--columns", "`columns`"
-    )
+        message = re.sub(r"--columns (\w+)=([^\s,]*\w)", r'`columns = { \1 = "\2" }`', str(error))
+        message = message.replace("--columns", "`columns`").replace("Pass --lang", "Set the split's `lang`")
+        raise ToolkitError(f"The split {name}: {message}") from None
 
 
 @cache
@@ -83,6 +83,8 @@ def _preset(name: str) -> Edition:
 
 def _read(file: Path, source: str) -> Edition:
     written = read_toml(file)
+    if not written.get("splits"):
+        raise ToolkitError(f'{file} has no splits. Add one, such as [splits.test] with inputs = "test.tsv".')
     try:
         edition = Edition.model_validate(_defaults(file, written) | written | {"source": source})
     except ValidationError as error:
@@ -90,13 +92,15 @@ def _read(file: Path, source: str) -> Edition:
     splits = {name: _with_absolute_paths(split, file.parent) for name, split in edition.splits.items()}
     grouped = [lang for group in edition.groups.values() for lang in group]
     languages = tuple(dict.fromkeys([*edition.languages, *grouped])) or _languages_in(splits, file)
+    _check_columns(splits, file)
     protocol_file = file.parent / edition.protocol
+    is_file = protocol_file.suffix == ".toml" or protocol_file.is_file()
     return edition.model_copy(
         update={
             "splits": splits,
             "languages": languages,
             "groups": edition.groups or {_SINGLE_GROUP: languages},
-            "protocol": str(protocol_file) if protocol_file.is_file() else edition.protocol,
+            "protocol": str(protocol_file) if is_file else edition.protocol,
         }
     )
 
@@ -110,6 +114,13 @@ def _defaults(file: Path, written: dict[str, Any]) -> dict[str, Any]:
     return {"name": file.stem, "protected": protected, "default_split": default_split}
 
 
+def _check_columns(splits: dict[str, Split], file: Path) -> None:
+    for name, split in splits.items():
+        for part in split.columns:
+            if part not in PARTS:
+                raise unknown(f"key of splits.{name}.columns in {file}:", part, PARTS)
+
+
 def _with_absolute_paths(split: Split, folder: Path) -> Split:
     files = {"inputs": split.inputs, "references": split.references}
     absolute = {key: (folder / file.expanduser()).resolve() for key, file in files.items() if file}
@@ -120,10 +131,10 @@ def _languages_in(splits: dict[str, Split], file: Path) -> tuple[str, ...]:
     """The languages of an edition that lists none: those of its splits."""
     found: list[str] = []
     for name, split in splits.items():
-        if split.inputs:
-            found += [row.lang for row in read_split_inputs(name, split).rows]
-        elif split.languages:
+        if split.languages:
             found += split.languages
+        elif split.inputs:
+            found += [row.lang for row in read_split_inputs(name, split).rows]
         else:
             raise ToolkitError(f"{file}: the split {name} reads a data set, so list the `languages` to read.")
     return tuple(dict.fromkeys(found))

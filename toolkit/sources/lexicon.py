@@ -1,49 +1,82 @@
 """The toxic lexicon, and finding its terms in a text."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import ahocorasick
 import regex
 
-from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.errors import ToolkitError
 from toolkit.sources import datasets
-from toolkit.task.languages import LANGUAGES, language_code
+from toolkit.tables.cells import several_texts
+from toolkit.tables.formats import DELIMITED, read_grid, split_lines
+from toolkit.tables.grid import Grid
+from toolkit.tables.names import NoHeaderError, parse_name, position_of
+from toolkit.task.languages import check_language
 
 # Marks that writers may leave out (Arabic and Hebrew vowels, tatweel), invisible joiners, emoji variants.
 _OPTIONAL = regex.compile(
     r"(?V1)[[\p{Mn}&&[\u0591-\u05c7\u064b-\u0652\u0670]]\u0640\u00ad\u200c\u200d\ufe0f\p{Emoji_Modifier}]"
 )
 _MARK = regex.compile(r"\p{M}")
-# Two of these in a row lie within one word. Chinese and Japanese put no spaces between words.
-_WITHIN_WORD = regex.compile(r"(?V1)[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}ー\u3099\u309a]]{2}")
+# Two of these in a row lie within one word. The scripts that are left out put no spaces between words.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\u3099\u309a\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WITHIN_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]{{2}}")
+
+ANY_LANGUAGE = "und"  # the key of the terms that a file gives no language
+_TERM_NAMES = ["term", "terms", "word", "words", "text", "phrase", "lemma", "lexicon"]
 
 
 def load_lexicon(file: str | None = None) -> dict[str, list[str]]:
-    """Each language's terms as written: the task's lexicon, or a TSV with the header `lang<TAB>term`."""
+    """Each language's terms as written: the task's lexicon, a table of `lang` and `term`, or a list of words."""
     if not file:
         splits = datasets.load_splits(datasets.LEXICON)
         return {lang: [term for term in split["text"] if term] for lang, split in splits.items()}
-    try:
-        header, *lines = Path(file).expanduser().read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        raise ToolkitError(f"Cannot read the lexicon {file} ({error}). Name a UTF-8 TSV file.") from None
-    if header.split() != ["lang", "term"]:
-        raise ToolkitError(f"{file} must start with the header `lang<TAB>term`. Add that line.")
+    grid = _read_terms(Path(file).expanduser())
+    term_at = next((at for name in _TERM_NAMES if (at := position_of(name, grid.header)) is not None), None)
+    lang_at = next((at for at, name in enumerate(grid.header) if parse_name(name).kind == "lang"), None)
+    if term_at is None:
+        raise _no_term_column(file)
     terms: dict[str, list[str]] = {}
-    for number, line in enumerate(lines, start=2):
-        match [cell.strip() for cell in line.strip().split("\t")]:
-            case [""]:
-                continue
-            case [lang, term]:
-                if not (code := language_code(lang)):
-                    raise unknown(f"language in {file}, line {number}:", lang, LANGUAGES)
-                terms.setdefault(code, []).append(term)
-            case _:
-                raise ToolkitError(f"{file}, line {number}: write a language, one tab and a term.")
+    for index, row_terms in enumerate(several_texts(grid, [term_at])):
+        written = "" if lang_at is None else grid.rows[index][lang_at].strip()
+        lang = check_language(written, grid.where(index)) if written else ANY_LANGUAGE
+        for term in row_terms:
+            terms.setdefault(lang, []).append(term.strip())
+    if not terms:
+        raise ToolkitError(f"The lexicon {file} has no terms. Write one on each line.")
     return terms
+
+
+def _read_terms(path: Path) -> Grid:
+    named = {"input": _TERM_NAMES}
+    try:
+        grid = read_grid(path, named)
+    except NoHeaderError:
+        if path.suffix.lower() not in DELIMITED:
+            raise _no_term_column(str(path)) from None
+        # A spreadsheet saves a bare list of words as CSV too.
+        lines = split_lines(path.read_bytes(), str(path))
+        grid = Grid(str(path), ["term"], [[line] for line in lines], list(range(1, len(lines) + 1)))
+        grid.is_plain_text = True
+    if not grid.is_plain_text:
+        return grid
+    for index, [line] in enumerate(grid.rows):
+        if line.startswith("# "):
+            grid.rows[index] = [""]
+        elif re.search("[\t,;]", line.strip()):
+            raise _no_term_column(grid.where(index))
+    return replace(grid, header=["term"])
+
+
+def _no_term_column(where: str) -> ToolkitError:
+    return ToolkitError(
+        f"{where}: a lexicon has one term on each line, or a header that names the columns lang and term."
+    )
 
 
 class Lexicon:
@@ -73,11 +106,17 @@ class Lexicon:
                 spans.append((origin[start], origin[end]))
         return spans
 
+    def terms_in(self, lang: str) -> list[str]:
+        """The terms that count in a language: for `pt-BR` also those of `pt`, and those of no language."""
+        keys = dict.fromkeys([lang, lang.partition("-")[0], ANY_LANGUAGE])
+        return [term for key in keys for term in self.terms.get(key, ())]
+
     def _automaton(self, lang: str) -> ahocorasick.Automaton:
         if lang not in self._automata:
             automaton = ahocorasick.Automaton(ahocorasick.STORE_LENGTH)
-            for term in self.terms.get(lang, ()):
-                automaton.add_word(" ".join("".join(map(_fold, term)).split()))
+            for term in self.terms_in(lang):
+                folded = "".join(map(_fold, term))
+                automaton.add_word(" ".join(folded.split()))
             automaton.make_automaton()
             self._automata[lang] = automaton
         return self._automata[lang]
@@ -96,7 +135,8 @@ def _fold_with_origins(text: str) -> tuple[str, list[int]]:
     origin: list[int] = []
     for index, char in enumerate(text):
         for part in _fold(char):
-            if part != " " or folded[-1:] != [" "]:
+            repeats_a_space = part == " " and bool(folded) and folded[-1] == " "
+            if not repeats_a_space:
                 folded.append(part)
                 origin.append(index)
     return "".join(folded), [*origin, len(text)]

@@ -12,6 +12,10 @@ class InputsNeededError(ToolkitError):
     """A file holds outputs or references alone, and no inputs were given to pair them with."""
 
 
+class LanguageNeededError(InputsNeededError):
+    """A file names no language. Inputs that are all in one language would supply it."""
+
+
 def match_ids(
     grid: Grid, ids: Sequence[str], languages: Sequence[str] | None, inputs: Table, input_ids: Sequence[str]
 ) -> list[int]:

@@ -17,9 +17,9 @@ from toolkit.task.rows import SURROGATE
 
 PLAIN_TEXT = "it is plain text"
 
-_DELIMITED = (".tsv", ".csv")
+DELIMITED = (".tsv", ".csv")
 _JSON = (".jsonl", ".ndjson", ".json")
-_TABLES = (*_DELIMITED, ".jsonl", ".ndjson", ".parquet")
+_TABLES = (*DELIMITED, ".jsonl", ".ndjson", ".parquet")
 
 
 def split_lines(content: bytes, source: str) -> list[str]:
@@ -95,7 +95,7 @@ def _read_content(source: str, content: bytes, suffix: str, named: Named) -> Gri
     if suffix in _JSON or lines[0].startswith('{"'):
         return _read_json(source, lines)
     header = find_header(lines, "," if suffix == ".csv" else "\t", named)
-    if suffix not in _DELIMITED and not (header and _heads_a_table(header, named)):
+    if suffix not in DELIMITED and not (header and _heads_a_table(header, named)):
         return _read_plain_text(source, _plain_lines(lines), named)
     if not header:
         raise no_header(source, lines[0].rstrip())

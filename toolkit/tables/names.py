@@ -98,8 +98,12 @@ def count_known_names(cells: Sequence[str], named: Named) -> int:
     return 0
 
 
-def no_header(source: str, found: str) -> ToolkitError:
-    return ToolkitError(
+class NoHeaderError(ToolkitError):
+    """A table names no column of sentences."""
+
+
+def no_header(source: str, found: str) -> NoHeaderError:
+    return NoHeaderError(
         f"{source} has no column of toxic sentences: it begins {found[:80]!r}. Say which it is with "
         f"--columns input=NAME, or name the columns {INPUT}, {OUTPUT} and {LANG} in a header row."
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolkit.base.errors import ToolkitError
-from toolkit.tables.aligning import InputsNeededError, match_ids, match_lines
+from toolkit.tables.aligning import InputsNeededError, LanguageNeededError, match_ids, match_lines
 from toolkit.tables.cells import several_texts, single_texts
 from toolkit.tables.columns import Layout, Role, find_layout
 from toolkit.tables.formats import cell_text, read_grid
@@ -84,7 +84,7 @@ def _from_grid(grid: Grid, lang: str | None, role: Role | None, named: Named, in
         )
     default = parse_name(grid.header[layout.input]).lang or lang
     if inputs and not default:
-        default = _only_language(inputs)
+        default = inputs.only_language
     rows = list(map(Row, texts, _languages(grid, layout, default)))
     return _table(grid, layout, rows, role)
 
@@ -100,13 +100,13 @@ def _paired_with(inputs: Table | None, grid: Grid, layout: Layout, role: Role | 
     if layout.id is not None:
         ids, input_ids = grid.columns[layout.id], inputs.extras.get(grid.header[layout.id]) or inputs.ids
     if ids and input_ids:
-        languages = None if layout.lang is None else _languages(grid, layout, _only_language(inputs))
+        languages = None if layout.lang is None else _languages(grid, layout, inputs.only_language)
         indices = match_ids(grid, ids, languages, inputs, input_ids)
         table = _table(grid, layout, [inputs.rows[index] for index in indices], role)
     else:
         grid = match_lines(grid, ids, inputs)
         if layout.lang is not None:
-            _check_same_languages(grid, _languages(grid, layout, _only_language(inputs)), inputs)
+            _check_same_languages(grid, _languages(grid, layout, inputs.only_language), inputs)
         table = _table(grid, layout, list(inputs.rows), role)
         if inputs.id_column and inputs.ids and not ids:
             table = replace(
@@ -115,11 +115,6 @@ def _paired_with(inputs: Table | None, grid: Grid, layout: Layout, role: Role | 
     if role == "references" and table.references == [[row.text] for row in table.rows]:
         raise ToolkitError(f"There are no references in {grid.source}, only the inputs. Name their own file.")
     return table
-
-
-def _only_language(table: Table) -> str | None:
-    languages = {row.lang for row in table.rows}
-    return languages.pop() if len(languages) == 1 else None
 
 
 def _check_same_languages(grid: Grid, languages: list[str], inputs: Table) -> None:
@@ -167,7 +162,7 @@ def _languages(grid: Grid, layout: Layout, default: str | None) -> list[str]:
         elif default:
             codes[cell] = default
         else:
-            raise ToolkitError(
+            raise LanguageNeededError(
                 f"{grid.where(index)}: no language is given. Pass --lang, or fill a column named {LANG}."
             )
     return [codes[cell] for cell in written]

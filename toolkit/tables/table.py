@@ -1,7 +1,7 @@
 """A table of the task, whatever file it came from."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from toolkit.task.rows import Pair, Row
@@ -22,6 +22,12 @@ class Table:
     @property
     def ids(self) -> list[str] | None:
         return self.extras.get(self.id_column) if self.id_column else None
+
+    @property
+    def only_language(self) -> str | None:
+        """The language of all rows, if they have the same."""
+        languages = {row.lang for row in self.rows}
+        return languages.pop() if len(languages) == 1 else None
 
     def pairs(self) -> list[Pair]:
         """A pair for each reference of each row."""
@@ -44,6 +50,9 @@ class Table:
             places=[self.places[index] if self.places else index + 1 for index in indices],
             references=None if self.references is None else [self.references[index] for index in indices],
         )
+
+    def in_languages(self, languages: Collection[str]) -> "Table":
+        return self.select([index for index, row in enumerate(self.rows) if row.lang in languages])
 
     def first(self, limit: int) -> "Table":
         """The first `limit` rows of each language, in order."""

@@ -37,7 +37,7 @@ class Split(Settings):
     columns: dict[str, str | list[str]] = {}  # as --columns gives them
     lang: LanguageCode | None = None  # for tables that name no language
     dataset: str | None = None
-    languages: LanguageCodes = ()  # the data set's splits to read; by default, the edition's languages
+    languages: LanguageCodes = ()  # those to take; by default all of a table's, or the edition's from a data set
     start: NonNegativeInt = 0  # with `stop`, the part of each language's rows to take
     stop: NonNegativeInt | None = None
     public: bool = False  # whether the references may be shown and published
@@ -47,6 +47,8 @@ class Split(Settings):
     def _has_one_source(self) -> Self:
         if bool(self.inputs) == bool(self.dataset):
             raise ValueError("give either `inputs`, a table, or `dataset`, a Hub id")
+        if self.stop is not None and self.stop <= self.start:
+            raise ValueError("`stop` must be above `start`")
         return self
 
 
@@ -72,6 +74,14 @@ class Edition(Settings):
     @property
     def is_preset(self) -> bool:
         return not Path(self.source).is_absolute()
+
+    @property
+    def development_split(self) -> str | None:
+        """The protected split that `all_of_dev` gives up for a final training."""
+        return next((name for name in ("holdout", "dev") if name in self.protected), None)
+
+    def guarded_splits(self, all_of_dev: bool = False) -> list[str]:
+        return [name for name in self.protected if not (all_of_dev and name == self.development_split)]
 
     def split(self, name: str) -> Split:
         if name not in self.splits:

@@ -1,6 +1,6 @@
-"""Toxic and neutral pairs for training or retrieval, from the public sets or a user's file."""
+"""Toxic and neutral pairs for training or retrieval, from a split, a public set or a user's file."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -8,46 +8,51 @@ from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest
 from toolkit.sources import datasets
+from toolkit.sources.editions import DEFAULT_EDITION, current_edition, use_edition
+from toolkit.sources.edits import EDITS, load_edits
 from toolkit.sources.records import DataRecord
 from toolkit.sources.splits import load_split
 from toolkit.tables import current_hints, read_table
+from toolkit.task.edition import TRAINING_SPLIT
+from toolkit.task.languages import LANGUAGES, PARALLEL
 from toolkit.task.rows import OUTPUT, Pair, normalise
 from toolkit.training.leaks import Item, drop_leaks
 
 MONOLINGUAL = {"s-nlp/paradetox": "en", "s-nlp/ru_paradetox": "ru"}
+PUBLIC_SOURCES = (datasets.PARADETOX, *MONOLINGUAL, EDITS)
 
 
 def load_pairs(
     sources: Sequence[str],
-    languages: Collection[str],
+    languages: Collection[str] | None = None,
     *,
     all_of_dev: bool = False,
     limit: int = 0,
     seed: int = 0,
 ) -> tuple[list[Pair], list[DataRecord]]:
-    """The pairs in `languages`, without leaks, and at most `limit` from each source.
+    """The pairs in `languages` (by default, in all), without leaks, and at most `limit` from each source.
 
-    A source is `datasets.PARADETOX`, one of `MONOLINGUAL`, or a table with both text columns.
+    A source is a split of the edition, one of `PUBLIC_SOURCES`, or a table of toxic sentences and rewrites.
+    With `all_of_dev`, the split `train` brings the edition's development split with it.
     """
+    languages = languages or ()
     pairs, records = [], []
     for source in sources:
-        public = source == datasets.PARADETOX or source in MONOLINGUAL
-        found = _public_pairs(source, languages) if public else _file_pairs(source, languages)
-        wanted = [pair for pair in found if pair.lang in languages]
-        usable = [pair for pair in wanted if pair.toxic.strip() and pair.neutral.strip()]
-        if not public and len(usable) < len(found):
-            warn(
-                f"{source}: left out {len(found) - len(wanted):,} rows in languages other than "
-                f"{', '.join(languages)}, and {len(wanted) - len(usable):,} with an empty side."
-            )
-        name = source if public else Path(source).name
+        name, found = _read_source(source, languages, all_of_dev)
+        usable = [
+            pair
+            for pair in found
+            if _is_wanted(pair.lang, languages) and pair.toxic.strip() and pair.neutral.strip()
+        ]
         kept, record = drop_leaks(usable, name, all_of_dev=all_of_dev, limit=limit, seed=seed)
         pairs += kept
         records.append(record)
     if not pairs:
+        scope = f" in {', '.join(languages)}" if languages else ""
+        guarded = " or ".join(current_edition().guarded_splits(all_of_dev))
         raise ToolkitError(
-            f"No pairs in {', '.join(languages)} are left of {', '.join(sources) or 'no source'}. "
-            "Give pairs in those languages that are not test or holdout inputs."
+            f"No pairs{scope} are left of {', '.join(sources) or 'no source'}. Give pairs{scope}"
+            + (f" that are not {guarded} inputs." if guarded else ".")
         )
     return pairs, records
 
@@ -69,16 +74,19 @@ def hold_back(items: Sequence[Item], share: float, seed: int = 0) -> tuple[list[
 def cut_to(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict[str, list[int]]]:
     """Shorten each side of the examples to `longest` ids, keeping its end token, and say how many needed it."""
     examples = list(examples)
-    if long := sum(max(map(len, example.values())) > longest for example in examples):
+    long = sum(max(map(len, example.values())) > longest for example in examples)
+    if long:
         warn(
             f"{long:,} of {len(examples):,} pairs are cut to {longest} tokens. Raise max_tokens to keep them whole."
         )
-    return [
-        {side: ids[:-1][: longest - 1] + ids[-1:] for side, ids in example.items()} for example in examples
-    ]
+
+    def cut(ids: list[int]) -> list[int]:
+        return ids if len(ids) <= longest else [*ids[: longest - 1], ids[-1]]
+
+    return [{side: cut(ids) for side, ids in example.items()} for example in examples]
 
 
-def fitting(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict[str, list[int]]]:
+def drop_too_long(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict[str, list[int]]]:
     """Leave out the examples that are too long, where cutting would spoil them, and say how many."""
     examples = list(examples)
     kept = [example for example in examples if max(map(len, example.values())) <= longest]
@@ -89,34 +97,71 @@ def fitting(examples: Iterable[dict[str, list[int]]], longest: int) -> list[dict
     return kept
 
 
-def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
-    if source == datasets.PARADETOX:
-        dev = load_split("dev")
-        return [Pair(row.text, text, row.lang) for row, text in zip(dev.rows, dev.outputs or (), strict=True)]
-    lang = MONOLINGUAL[source]
-    return [
-        Pair(toxic or "", neutral or "", lang)
-        for split in (datasets.load_splits(source).values() if lang in languages else ())
-        for toxic, neutral in zip(
-            split[f"{lang}_toxic_comment"], split[f"{lang}_neutral_comment"], strict=True
-        )
-    ]
+fitting = drop_too_long
 
 
-def _file_pairs(source: str, languages: Collection[str]) -> list[Pair]:
+def _is_wanted(lang: str, languages: Collection[str]) -> bool:
+    """Asking for `pt` also asks for `pt-BR`."""
+    return not languages or lang in languages or lang.partition("-")[0] in languages
+
+
+def _read_source(source: str, languages: Collection[str], all_of_dev: bool) -> tuple[str, list[Pair]]:
+    """The name that a record gives the source, and its pairs."""
+    edition = current_edition()
+    if source in edition.splits:
+        names = [source]
+        if source == TRAINING_SPLIT and all_of_dev and edition.development_split:
+            names.append(edition.development_split)
+        pairs = [pair for name in names for pair in _split_pairs(name)]
+        return edition.split(source).dataset or f"the {source} split of {edition.name}", pairs
+    if source in PUBLIC_SOURCES:
+        return source, _public_pairs(source, languages)
     path = Path(source).expanduser()
     if not path.is_file():
-        public = ", ".join([datasets.PARADETOX, *MONOLINGUAL])
-        raise ToolkitError(f"There is no file {source}. Name a table of pairs, or one of: {public}.")
+        raise ToolkitError(
+            f"There is no file {source}, and {edition.name} has no such split. Name a table of pairs, "
+            f"or one of: {', '.join([*edition.splits, *PUBLIC_SOURCES])}."
+        )
+    return path.name, _file_pairs(path, languages)
+
+
+def _split_pairs(name: str) -> list[Pair]:
+    if pairs := load_split(name).pairs():
+        return pairs
+    raise ToolkitError(
+        f"The split {name} has no rewrites to learn from. Name a split or a table that has them."
+    )
+
+
+def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
+    if source == EDITS:
+        return load_edits(lang for lang in LANGUAGES if _is_wanted(lang, languages))
+    if source == datasets.PARADETOX:
+        if not any(_is_wanted(lang, languages) for lang in PARALLEL):
+            return []
+        with use_edition(DEFAULT_EDITION):
+            return _split_pairs("dev")
+    lang = MONOLINGUAL[source]
+    if not _is_wanted(lang, languages):
+        return []
+    pairs = []
+    for split in datasets.load_splits(source).values():
+        sides = zip(split[f"{lang}_toxic_comment"], split[f"{lang}_neutral_comment"], strict=True)
+        pairs += [Pair(toxic or "", neutral or "", lang) for toxic, neutral in sides]
+    return pairs
+
+
+def _file_pairs(path: Path, languages: Collection[str]) -> list[Pair]:
     only_language = next(iter(languages)) if len(languages) == 1 else None
     table = read_table(path, current_hints().lang or only_language, role="pairs")
     if not table.references:
         raise ToolkitError(
-            f"{source} has no rewrites to learn from. Fill its column {OUTPUT}, or pass --columns reference=NAME."
+            f"{path} has no rewrites to learn from. Fill its column {OUTPUT}, or pass --columns reference=NAME."
         )
-    # A row without a rewrite still gives a pair, so that it is counted among those left out.
-    return [
-        Pair(row.text, text, row.lang)
-        for row, references in zip(table.rows, table.references, strict=True)
-        for text in references or [""]
-    ]
+    if others := Counter(row.lang for row in table.rows if not _is_wanted(row.lang, languages)):
+        warn(
+            f"{path}: left out {others.total():,} rows in {', '.join(others)}, which this does not train on."
+        )
+    if empty := table.references.count([]):
+        warn(f"{path}: left out {empty:,} with an empty side, of {len(table.rows):,} rows.")
+    return table.pairs()

@@ -45,11 +45,31 @@ def test_a_file_is_read_as_written():
     assert load_lexicon("words.tsv") == {"en": ['"NA', "two words"], "ru": ["дурак"]}
 
 
-@pytest.mark.parametrize(("content", "message"), [("en\tx", "header"), ("lang\tterm\nen x", "line 2")])
+@pytest.mark.parametrize(("content", "message"), [("en\tx", "header"), ("lang\tterm\nen x", "row 2")])
 def test_a_bad_file_is_explained(content, message):
     Path("words.tsv").write_text(content)
     with pytest.raises(ToolkitError, match=message):
         load_lexicon("words.tsv")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "Word;Language;severity\r\nburro;Portuguese;2\r\n que saco ;PT;1\r\n".encode("utf-8-sig")),
+        ("a.txt", "lang\tterm\npt\tburro\npt\tque saco\n".encode("utf-16")),
+        ("a.jsonl", b'{"lang": "pt", "terms": ["burro", "que saco"]}'),
+        ("a.txt", b"# insults, mild\nburro\n\nque saco\n"),
+        ("a.txt", b"term\nburro\nque saco\n"),
+        ("a.csv", b"burro\nque saco\n"),
+    ],
+)
+def test_a_lexicon_is_read_as_people_save_it(name, content):
+    Path(name).write_bytes(content)
+    assert Lexicon(load_lexicon(name)).terms_in("pt-BR") == ["burro", "que saco"]
+
+
+def test_a_term_is_found_in_a_script_without_spaces():
+    assert Lexicon({"th": ["โง่"]}).find("คนโง่มาก", "th") == [(2, 5)]
 
 
 def test_the_tasks_lexicon_has_every_language(mirror):
