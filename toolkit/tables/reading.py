@@ -94,7 +94,7 @@ def _paired_with(inputs: Table | None, grid: Grid, layout: Layout, role: Role | 
     if inputs is None:
         raise InputsNeededError(
             f"{grid.source} has {'outputs' if role == 'submission' else 'references'} but no toxic sentences. "
-            "Name the table or the split that has them, or add them as a column."
+            "Name the split or the table that has them, or add them as a column."
         )
     ids = input_ids = None
     if layout.id is not None:
