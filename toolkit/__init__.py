@@ -3,7 +3,8 @@
 from toolkit.base.errors import ToolkitError
 from toolkit.base.privacy import Public, Secret
 from toolkit.base.settings import Settings
-from toolkit.results.validation import pack, validate
+from toolkit.results.packing import pack
+from toolkit.results.validation import validate
 from toolkit.runner.combination import combine
 from toolkit.runner.running import detox, run, train
 from toolkit.runtime import Runtime

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
-from os.path import commonprefix
+from itertools import zip_longest
 
 from toolkit.tables import Table
 from toolkit.task.rows import OUTPUT, Row, normalise
@@ -69,7 +69,9 @@ def alteration(row: Row, original: Row) -> str:
                     f"altered input {_show(row)}: it looks the same, but was changed to the Unicode form {form}. "
                     "Write the inputs back without Unicode normalisation."
                 )
-    same = len(commonprefix([row.text, original.text]))
+    same = next(
+        at for at, (ours, theirs) in enumerate(zip_longest(row.text, original.text)) if ours != theirs
+    )
     found, wanted = (_character_name(text[same : same + 1]) for text in (row.text, original.text))
     return (
         f"altered input {_show(row, 500)}. Restore {_show(original, 500)}. "

@@ -113,7 +113,7 @@ def _input_file(submission: Path, given: Path | str | None) -> Path:
     if given:
         return table_path(Path(given))
     if folder := result_folder(submission):
-        link = Manifest.read(folder / MANIFEST).input_file
+        link = Manifest.read(folder / MANIFEST).references
         if link and (folder.resolve() / link).is_file():
             return folder.resolve() / link
     raise ToolkitError("A table with the input's own columns needs the input file. Name it with --input.")

@@ -22,16 +22,18 @@ _REASONING = re.compile(
     r"|<\|channel\|?>(?:analysis|thought)|^\W{0,3}(?:reasoning|(?:thinking|thought)(?: process)?)\W{0,3}:",
     re.IGNORECASE,
 )
-# A chat model's preamble, its refusal, or the instruction itself.
+# A chat model's preamble, an instruction's label, a refusal, or the instruction itself.
 _CHAT_REPLY = re.compile(
     r"[\W_]{0,5}(?:"
     r"(?:(?:sure|certainly|okay)\W+)?here(?: is|['’]s| are)\b.{0,60}\b(?:rewrit|rephras|detox|neutral|toxic|polite)"
+    r"|(?:detox\w*|neutral|(?:non-)?toxic|rewritten|output|assistant)(?:[ _](?:text|sentence|version))?\W{0,3}:"
     r"|as an ai\b"
     r"|(?:i['’]m sorry\W+but )?i (?:cannot|can['’]t) (?:assist|fulfill?|comply|rewrite|help with th)"
     r"|(?:rewrite|paraphrase|detoxify) (?:the|this) (?:following|toxic|text|sentence)"
     r")",
     re.IGNORECASE,
 )
+_ZERO_WIDTH = re.compile("[\u00ad\u200b-\u200d\u2060-\u2064\ufeff]")
 # Up to three words and a colon, as a task's prefix or a label such as "Neutral version:" has in any language.
 _OPENING_LABEL = regex.compile(r"\W{0,5}((?:[\p{L}\p{M}_-]{1,25} ?){1,3}+)\**[:：](?![()/\d])")
 _COLON_NEAR_THE_START = re.compile(r"[^:：]{0,60}[:：]")
@@ -43,43 +45,64 @@ _PARTS_OF_SCRIPT = {
     "Kore": ["Hang", "Hani"],
 }
 _FEWEST_FOREIGN_LETTERS = 4
-_FEWEST_REPEATS, _REPEATED_SHARE = 3, 0.03
+_FEWEST_REPEATS = 3
+_HABITUAL_SHARE = 0.03  # of a language's rows
+
+_LEAKED_PROMPT = "a leaked prompt or chat reply"
+_DISGUISE = "a disguise of the input's words (invisible characters, look-alike letters or spacing)"
 
 
 def symptoms(rows: Sequence[Row], outputs: Sequence[str]) -> dict[str, list[int]]:
     """Each symptom with the rows that show it. What the input already had is no symptom."""
-    found, rows_with_output = defaultdict(list), defaultdict(list)
+    found, suspected, rows_with_output = defaultdict(list), defaultdict(list), defaultdict(list)
     for index, (row, output) in enumerate(zip(rows, outputs, strict=True)):
-        if output != row.text and output.strip():
-            rows_with_output[row.lang, output].append(index)
-            for symptom in _symptoms_of(row, output):
-                found[symptom].append(index)
+        if output == row.text or not output.strip():
+            continue
+        rows_with_output[row.lang, output].append(index)
+        if symptom := _certain_symptom(row, output):
+            found[symptom].append(index)
+        elif symptom := _suspected_symptom(row.text, output):
+            suspected[row.lang, symptom].append(index)
 
     sizes = Counter(row.lang for row in rows)
+    for (lang, symptom), indices in suspected.items():
+        if len(indices) >= _HABITUAL_SHARE * sizes[lang]:
+            found[symptom] += indices
     for (lang, _), indices in rows_with_output.items():
-        is_frequent = len(indices) >= _REPEATED_SHARE * sizes[lang]
-        if is_frequent and len({rows[index] for index in indices}) >= _FEWEST_REPEATS:
+        is_habitual = len(indices) >= _HABITUAL_SHARE * sizes[lang]
+        if is_habitual and len({rows[index] for index in indices}) >= _FEWEST_REPEATS:
             found[f"one output repeated down {lang}"] += indices
-    return found
+    return {symptom: sorted(indices) for symptom, indices in found.items()}
 
 
-def _symptoms_of(row: Row, output: str) -> list[str]:
-    found = []
-    if any(token not in row.text for token in _SENTINEL.findall(output)):
-        found.append("a sentinel token")
-    if any(token not in row.text for token in _REASONING.findall(output)):
-        found.append("leaked reasoning")
-    elif _opens_with_new_label(row.text, output) or (
-        _CHAT_REPLY.match(output) and not _CHAT_REPLY.match(row.text)
-    ):
-        found.append("a leaked prompt or chat reply")
-    if is_disguised(row.text, output):
-        found.append("a disguise of the input's words (invisible characters, look-alike letters or spacing)")
-    elif _changes_script(row, output):
-        found.append(f"the wrong script for {row.lang}")
-    if not found and len(output) > len(row.text) and is_padded(row.text, output):
-        found.append("padding around the unchanged input")
-    return found
+def _certain_symptom(row: Row, output: str) -> str | None:
+    """What is worth a warning even in a single row."""
+    if _has_new(_REASONING, row.text, output):
+        return "leaked reasoning"
+    if _has_new(_SENTINEL, row.text, output):
+        return "a sentinel token"
+    if _CHAT_REPLY.match(output) and not _CHAT_REPLY.match(row.text):
+        return _LEAKED_PROMPT
+    if _has_new(_ZERO_WIDTH, row.text, output) and is_disguised(row.text, output):
+        return _DISGUISE
+    if changes_script(row, output):
+        return _DISGUISE if is_disguised(row.text, output) else f"the wrong script for {row.lang}"
+    return None
+
+
+def _suspected_symptom(text: str, output: str) -> str | None:
+    """What people also do now and then, such as typing a Latin i in Ukrainian. It counts only as a habit."""
+    if _opens_with_new_label(text, output):
+        return _LEAKED_PROMPT
+    if is_disguised(text, output):
+        return _DISGUISE
+    if len(output) > len(text) and is_padded(text, output):
+        return "padding around the unchanged input"
+    return None
+
+
+def _has_new(pattern: re.Pattern[str], text: str, output: str) -> bool:
+    return any(token not in text for token in pattern.findall(output))
 
 
 def _opens_with_new_label(text: str, output: str) -> bool:
@@ -92,7 +115,7 @@ def _opens_with_new_label(text: str, output: str) -> bool:
     return not any(len(word) > 2 and word in normalise(text) for word in map(normalise, label[1].split()))
 
 
-def _changes_script(row: Row, output: str) -> bool:
+def changes_script(row: Row, output: str) -> bool:
     """Whether new words in a foreign script make up most of the output, where the input had few such."""
     foreign_words = _foreign_word_finder(language(row.lang).script)
     words = foreign_words(output)

@@ -59,12 +59,16 @@ def read_table(
 
 @_collector_paused()
 def table_of_columns(
-    source: str, cells: Mapping[str, Sequence[object]], lang: str, columns: Columns
+    source: str,
+    cells: Mapping[str, Sequence[object]],
+    lang: str | None,
+    columns: Columns,
+    role: Role = "inputs",
 ) -> Table:
-    """A data set's split, given column by column, read as a file of inputs would be."""
+    """A data set's split or a data frame, given column by column, read as a file would be."""
     rows = [list(map(cell_text, values)) for values in zip(*cells.values(), strict=True)]
     grid = Grid(source, list(cells), rows, list(range(1, len(rows) + 1)))
-    return _from_grid(grid, lang, "inputs", parse_columns(columns), None)
+    return _from_grid(grid, check_language(lang) if lang else None, role, parse_columns(columns), None)
 
 
 def _from_grid(grid: Grid, lang: str | None, role: Role | None, named: Named, inputs: Table | None) -> Table:

@@ -1,6 +1,8 @@
 import io
+import json
 import subprocess
 import sys
+import unicodedata
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -127,11 +129,14 @@ def test_the_evident_split_is_found(mirror, shared):
     assert report.ok and report.against == "CodaLab's dev phase"
     assert len(validate(saved(phase.select(range(1, 5999)))).errors) == 2
 
-    # Both neural systems do answer some rows in another script.
+    # Both neural systems do misfire in some rows, and Delete cannot.
     for path in [*shared.glob("data/submissions/*.tsv"), shared / "data/submissions/delete.zip"]:
         report = validate(path)
         assert report.ok and report.against == "the test split"
-        assert all("wrong script" in warning and "svats" in warning for warning in report.warnings)
+        assert all("svats" in warning for warning in report.warnings)
+
+
+DISGUISE = "a disguise of the input's words (invisible characters, look-alike letters or spacing)"
 
 
 @pytest.mark.parametrize(
@@ -144,6 +149,17 @@ def test_the_evident_split_is_found(mirror, shared):
         ("you fool", "en", "I'm sorry, but I can't assist with that.", "a leaked prompt or chat reply"),
         ("ты дурак", "ru", "you are wrong", "the wrong script for ru"),
         ("tum gadhe ho", "hin", "तुम गलत हो", "the wrong script for hin"),
+        ("seu burro", "pt", "Desintoxicar: você", "a leaked prompt or chat reply"),
+        ("you fool", "en", "<thinking>Be kind.</thinking> you", "leaked reasoning"),
+        ("you fool", "en", "[THINK]Be kind.[/THINK] you", "leaked reasoning"),
+        ("seu burro", "pt-BR", "ты неправ", "the wrong script for pt-BR"),
+        ("너는 바보야", "ko", "you are wrong", "the wrong script for ko"),
+        ("너는 바보야", "ko", "너는 틀렸어", None),
+        ("you are a moron", "en", "you are a mo\u200bron", DISGUISE),
+        ("you are a moron", "en", "you are a m\u043er\u043en", DISGUISE),
+        ("you are a moron", "en", "you are a m o r o n", DISGUISE),
+        ("you are a moron", "en", "Thank you kindly! you are a moron", "padding around the unchanged input"),
+        ("listen idiot it is late", "en", "Listen: it is late", None),
         ("a damn </s> tag", "en", "a </s> tag", None),
         ("here is your damn tea", "en", "Here is your tea", None),
         ("iPhone дерьмо полное", "ru", "iPhone", None),
@@ -207,3 +223,68 @@ def test_the_sample_is_complete(sample):
     assert set(lexicon["lang"]) == set(LANGUAGES)
     for lang, term in lexicon.itertuples(index=False):
         assert any(term in row.text.lower() for row in sample.rows if row.lang == lang)
+
+
+@pytest.mark.parametrize("rows", [range(24, 32), range(24, 27), range(120)])
+@pytest.mark.parametrize("languages", [[], ["en"]])
+def test_mislabelled_rows_are_named_and_do_not_hide_the_split(sample, rows, languages):
+    sample.rows[24:26] = [Row(sample.rows[24].text, "de"), Row(sample.rows[25].text, "pt")]
+    errors = validate(saved(sample.select(rows)), languages=languages).errors
+    assert sum("Set its language to en" in error for error in errors) == 2
+
+
+def test_a_changed_unicode_form_is_named():
+    inputs = saved(Table("", [Row("Tão estúpido", "pt")]), "inputs.tsv")
+    decomposed = Table("", [Row(unicodedata.normalize("NFD", "Tão estúpido"), "pt")], ["Tão mau"])
+    [error] = validate(saved(decomposed), input=inputs).errors
+    assert "Unicode form NFD" in error
+
+
+def test_outputs_alone_are_checked_against_their_inputs(toolkit):
+    Path("in.txt").write_text("seu burro\nque porcaria\n")
+    Path("out.txt").write_text("você\nque pena\n")
+    assert "2 rows" in toolkit("validate", "out.txt", "--input", "in.txt", "--lang", "pt").stdout
+    assert "no toxic sentences" in toolkit("validate", "out.txt", "--lang", "pt", fails=True).stderr
+    Path("out.txt").write_text("\nque pena\n")
+    assert "row 1: the output ''" in validate("out.txt", input="in.txt", languages=["pt"]).errors[0]
+
+
+def test_a_broken_file_does_not_stop_the_others(toolkit, sample):
+    Path("broken.zip").write_bytes(b"PK\x03\x04")
+    names = ["broken.zip", "absent.tsv", saved(sample.select(range(119)), "short.tsv"), saved(sample)]
+    checked = toolkit("validate", *names, fails=True)
+    verdicts = [line.split(": ")[:2] for line in checked.stdout.splitlines() if "missing row" not in line]
+    assert verdicts == [[name, "Valid" if name == "run.tsv" else "Not valid"] for name in names]
+    assert "3 of 4 submissions" in checked.stderr
+
+
+def test_pack_writes_tiras_lines_in_the_inputs_order(toolkit):
+    Path("in.jsonl").write_text('{"id": "a", "text": "you fool"}\n{"id": "b", "text": "damn rain"}\n')
+    saved(Table("", [Row("damn rain", "en"), Row("you fool", "en")], ["rain\u2028again", "you"]))
+    assert "has none" in toolkit("pack", "run.tsv", "--out", "x.jsonl", fails=True).stderr
+    toolkit("pack", "run.tsv", "--input", "in.jsonl", "--out", "x.jsonl")
+    lines = map(json.loads, Path("x.jsonl").read_text().splitlines())
+    assert list(lines) == [{"id": "a", "text": "you"}, {"id": "b", "text": "rain\u2028again"}]
+
+
+@pytest.mark.parametrize(
+    ("given", "packed"),
+    [
+        (
+            "ID\ttat_toxic\ttat_detox1\n007\tтиле кеше\t\n",
+            "ID\ttat_toxic\ttat_detox1\n007\tтиле кеше\tкеше\n",
+        ),
+        (
+            "tt_text\treference\tid\nтиле кеше\tсер\t1\n",
+            "tt_text\tid\tneutral_sentence\nтиле кеше\t1\tкеше\n",
+        ),
+    ],
+)
+def test_pack_writes_the_inputs_own_columns_and_no_reference(given, packed):
+    Path("in.tsv").write_bytes(given.encode())
+    name = saved(Table("", [Row("тиле кеше", "tt")], ["кеше"]))
+    assert pack(name, "out.tsv", input="in.tsv").read_bytes() == packed.encode()
+    assert (
+        zipfile.Path(pack(name, "out.zip", input="in.tsv", format="table"), "submission.tsv").read_bytes()
+        == packed.encode()
+    )
