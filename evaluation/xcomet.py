@@ -26,12 +26,6 @@ _TAG_WEIGHTS = (0.1667, 0.3333, 0.5)
 _MQM_WEIGHT = 0.22
 _SEVERITIES = (None, "minor", "major", "critical")
 _PENALTIES = {"minor": 1, "major": 5, "critical": 10}
-_NOT_FOR_INFERENCE = (
-    "layerwise_attention.dropout_mask",
-    "layerwise_attention.dropout_fill",
-    "wordloss.weight",
-    "encoder.model.embeddings.position_ids",
-)
 # What `Network.forward` takes for granted.
 _ARCHITECTURE = {
     "model_type": "deberta-v2",
@@ -106,7 +100,7 @@ class XComet:
         """Each sequence's score and tags. They stay on the device until all batches are queued."""
 
         def forward(batch: list[Tokens]) -> list[tuple[Tensor, Tensor]]:
-            scores, tags = self.network(packed.Batch(batch, self.tokenizer.pad_token_id, self.runtime))
+            scores, tags = self.network(packed.PackedBatch(batch, self.tokenizer.pad_token_id, self.runtime))
             return list(zip(scores.split(1), tags.split(list(map(len, batch))), strict=True))
 
         lengths = list(map(len, sequences))
@@ -122,28 +116,32 @@ def _combine(passes: Sequence[tuple[float, np.ndarray]], offsets: Sequence[tuple
     weights, tag_weights = (_PASS_WEIGHTS, _TAG_WEIGHTS) if len(passes) > 1 else ([sum(_PASS_WEIGHTS)], [1.0])
     length = min(len(offsets), *(len(tags) for _, tags in passes))
     mixed = np.sum([w * tags[:length] for w, (_, tags) in zip(tag_weights, passes, strict=True)], axis=0)
-    spans, current = [], None
-    for tag, (start, end) in zip(mixed.argmax(1).tolist(), offsets, strict=False):
-        if severity := _SEVERITIES[tag]:
-            current = current._replace(end=end) if current else Span(start, end, severity)
-        elif current:
-            spans.append(current)  # so one that is still open at the end is dropped, as in the original
-            current = None
+    spans = _error_spans(mixed.argmax(1).tolist(), offsets)
     mqm = 1 - min(25, sum(_PENALTIES[span.severity] for span in spans)) / 25
     regression = sum(weight * min(1.0, score) for weight, score in zip(weights, scores, strict=True))
     return Judgement(regression + _MQM_WEIGHT * mqm, spans, scores, mqm)
 
 
+def _error_spans(tags: Sequence[int], offsets: Sequence[tuple[int, int]]) -> list[Span]:
+    """A span takes its first token's severity. As in unbabel-comet, one still open at the end is dropped."""
+    spans, current = [], None
+    for tag, (start, end) in zip(tags, offsets, strict=False):
+        if severity := _SEVERITIES[tag]:
+            current = current._replace(end=end) if current else Span(start, end, severity)
+        elif current:
+            spans.append(current)
+            current = None
+    return spans
+
+
 def _read_weights(folder: Path) -> dict[str, Tensor]:
     if (folder / "model.safetensors").exists():
-        weights = load_file(folder / "model.safetensors")
-    else:
-        weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True, mmap=True)
-    return {key: tensor for key, tensor in weights.items() if key not in _NOT_FOR_INFERENCE}
+        return load_file(folder / "model.safetensors")
+    return torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True, mmap=True)
 
 
 class Network(nn.Module):
-    """The modules under the checkpoint's own names, so that it loads strictly."""
+    """The modules under the checkpoint's own names. It must have a weight for each, and may have more."""
 
     def __init__(self, config: Any, weights: dict[str, Tensor]) -> None:
         super().__init__()
@@ -156,6 +154,8 @@ class Network(nn.Module):
             raise ValueError("its encoder is not configured like microsoft/mdeberta-v3-base")
         if not {"estimator.ff.0.weight", "estimator.ff.3.weight"} <= weights.keys():
             raise ValueError("it has no xCOMET estimator")
+        if f"layerwise_attention.scalar_parameters.{config.num_hidden_layers + 1}" in weights:
+            raise ValueError(f"it was made for an encoder of more than {config.num_hidden_layers} layers")
         wide, narrow = len(weights["estimator.ff.0.weight"]), len(weights["estimator.ff.3.weight"])
         with torch.device("meta"):
             encoder = DebertaV2Model(config)
@@ -173,7 +173,8 @@ class Network(nn.Module):
             self.estimator: Any = nn.ModuleDict({"ff": head})
             self.hidden2tag = nn.Linear(config.hidden_size, len(_SEVERITIES))
         del encoder.embeddings.position_ids
-        self.load_state_dict(weights, strict=True, assign=True)
+        if missing := self.load_state_dict(weights, strict=False, assign=True).missing_keys:
+            raise ValueError(f"it has no weights for {', '.join(missing[:3])}")
         self.scale = (3 * config.hidden_size / config.num_attention_heads) ** -0.5
 
     @torch.inference_mode()
@@ -197,7 +198,7 @@ class Network(nn.Module):
             (by_head(a.key_proj, rows.flip(0)), by_head(a.query_proj, rows)) for a in attentions
         ]
 
-    def forward(self, batch: packed.Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: packed.PackedBatch) -> tuple[Tensor, Tensor]:
         """A score for each text, and tag probabilities for each token."""
         model, mixer = self.encoder.model, self.layerwise_attention
         # A softmax mix. unbabel-comet's default, sparsemax, is not what XCOMET-lite was trained with.
@@ -206,7 +207,7 @@ class Network(nn.Module):
         sentence = mix[0] * states[batch.first].float()
         for depth, (layer, tables) in enumerate(zip(model.encoder.layer, self.positions, strict=True), 1):
             attention = layer.attention.self
-            first_only = depth == len(self.positions) > _TAG_LAYER
+            first_only = depth == len(self.positions) and depth > _TAG_LAYER
             states = packed.run_layer(
                 layer,
                 (attention.query_proj, attention.key_proj, attention.value_proj),

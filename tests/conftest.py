@@ -54,6 +54,12 @@ def toy_mirror(isolated, toy_data, monkeypatch):
     return toy_data
 
 
+@pytest.fixture(scope="session")
+def oracle():
+    """Tiny scoring models, rows, and the reference libraries' values for them. See peers/make_oracle.py."""
+    return Path(__file__).parent / "oracle"
+
+
 @pytest.fixture
 def released(isolated):
     """Fill the working directory with the results and trained models that commit 892a450 stored."""
