@@ -24,7 +24,8 @@ class Runtime:
     # Name to revision, for the manifest and for deciding whether a run may resume.
     models: dict[str, str] = field(default_factory=dict)
     tokenizers: dict[str, str] = field(default_factory=dict)
-    generates: bool = field(default=False, init=False)
+    # Whoever loads a generator sets these, for the manifest.
+    has_generator: bool = field(default=False, init=False)
     emulates_bf16: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -39,7 +40,13 @@ class Runtime:
 
     @cached_property
     def torch_device(self) -> "torch.device":
+        import torch
+
         device = self._find_device()
+        if device.type == "cuda":
+            # From the H100 on, PyTorch prefers cuDNN's attention, which builds a plan for each new shape.
+            # Nearly every batch and decoding step here has a new one.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         if self.precision == "int8" and platform.machine() not in X86:
             raise ToolkitError(f"int8 needs an x86 CPU, and this is {platform.machine()}. Use fp32 or bf16.")
         if self.precision == "int8" and device.type != "cpu":
@@ -68,27 +75,27 @@ class Runtime:
         """
         import torch
 
-        self.generates |= generating
-        fast = (
-            generating
-            and self.torch_device.type == "cuda"
-            and torch.cuda.is_bf16_supported(including_emulation=False)
-        )
-        use_bf16 = self.precision == "bf16" or (self.precision == "auto" and fast)
-        return torch.bfloat16 if use_bf16 else torch.float32
+        precision = self.precision_chosen() if generating else self.precision
+        return torch.bfloat16 if precision == "bf16" else torch.float32
+
+    def _has_fast_bf16(self) -> bool:
+        import torch
+
+        return self.torch_device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
     def precision_chosen(self) -> str:
         """What `precision` means for a generator on the device in use."""
         if self.precision != "auto":
             return self.precision
-        return "fp32" if self.device == "cpu" or self.dtype(generating=True).itemsize == 4 else "bf16"
+        return "bf16" if self.device != "cpu" and self._has_fast_bf16() else "fp32"
 
     def precision_used(self) -> str | None:
         """None while no model has depended on it, as an encoder does not under `auto`."""
-        return (
-            self.precision_chosen() if self.generates or (self.models and self.precision != "auto") else None
-        )
+        if self.has_generator or (self.models and self.precision != "auto"):
+            return self.precision_chosen()
+        return None
 
     def device_used(self) -> str:
         """The device that models ran on, without importing torch for a system that has none."""
-        return str(vars(self).get("torch_device", "cpu")) + " (emulated bf16)" * self.emulates_bf16
+        device = str(vars(self).get("torch_device", "cpu"))
+        return f"{device} (emulated bf16)" if self.emulates_bf16 else device

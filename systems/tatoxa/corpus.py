@@ -4,8 +4,8 @@ from pathlib import Path
 
 from toolkit import ToolkitError
 from toolkit.base.errors import first_line
-from toolkit.generation.text import NLLB_CODES
 from toolkit.sources import datasets as data
+from toolkit.task.languages import language
 
 from .settings import TatoxaSettings
 
@@ -62,7 +62,7 @@ def _hub_columns(name: str, settings: TatoxaSettings) -> list[list[str]]:
     wanted = [column.rpartition(".")[2] for column in settings.corpus_columns] or [
         next((name for name in (code, code[:3]) if name in columns), lang)
         for lang in (settings.source, settings.target)
-        for code in [NLLB_CODES.get(lang, lang)]
+        for code in [language(lang).nllb or lang]
     ]
     if len(set(wanted) & columns.keys()) != 2 or len(wanted) != 2:
         raise ToolkitError(

@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,14 @@ from transformers import AutoConfig
 from toolkit.base.console import note
 from toolkit.base.errors import unknown
 from toolkit.generation.decoders import CausalDecoder, Seq2SeqDecoder
-from toolkit.generation.next_tokens import Decoder, Rules
+from toolkit.generation.next_tokens import Decoder, OutputRules
 from toolkit.generation.search import Hypothesis, search
 from toolkit.generation.settings import Decoding
 from toolkit.generation.t5 import MODEL_TYPES, T5Decoder
-from toolkit.models.batching import map_batches, spare_memory
+from toolkit.models.batching import map_batches
 from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, load_tokenizer, loading
+from toolkit.models.memory import spare_memory
 from toolkit.runtime import Runtime
 from toolkit.sources.checkpoints import adapter_base
 
@@ -31,6 +32,7 @@ class Backbone:
         self, auto_class: Any, name: str | Path, runtime: Runtime, adapters: Mapping[str, Path]
     ) -> None:
         self.runtime = runtime
+        runtime.has_generator = True
         folders: dict[str | None, Path] = {key: runtime.checkpoint(path) for key, path in adapters.items()}
         folder, base = runtime.checkpoint(name), name
         if beneath := adapter_base(folder):
@@ -84,9 +86,6 @@ class Backbone:
         """The hypotheses of each input, best first. `first` forces their first token."""
         if adapter is not None and adapter not in self._adapters:
             raise unknown("adapter", adapter, filter(None, self._adapters))
-        if adapter in self._adapters:
-            self._peft.set_adapter(self._adapters[adapter], inference_mode=True)
-        bare = self._peft.disable_adapter() if self._peft and adapter not in self._adapters else nullcontext()
         rules = self._rules(first)
 
         def run(batch: list[tuple[int, ...]]) -> list[list[Hypothesis]]:
@@ -94,19 +93,26 @@ class Backbone:
             return search(self._decoder(batch), decoding, rules, batch, seeds)
 
         distinct = list(dict.fromkeys(map(tuple, inputs)))
-        with bare, torch.inference_mode():
+        with self._using(adapter), torch.inference_mode():
             found = map_batches(run, distinct, list(map(len, distinct)), self._budget(decoding))
         by_input = dict(zip(distinct, found, strict=True))
         return [by_input[tuple(ids)] for ids in inputs]
+
+    def _using(self, adapter: str | None) -> AbstractContextManager:
+        """Switch to the adapter. None is the model that was named, which may be an adapter itself."""
+        if adapter in self._adapters:
+            self._peft.set_adapter(self._adapters[adapter], inference_mode=True)
+            return nullcontext()
+        return self._peft.disable_adapter() if self._peft else nullcontext()
 
     def _decoder(self, inputs: Sequence[Sequence[int]]) -> Decoder:
         if not self.model.config.is_encoder_decoder:
             return CausalDecoder(self.model, inputs)
         start = self.model.generation_config.decoder_start_token_id
         start = self.model.config.decoder_start_token_id if start is None else start
-        return (T5Decoder if self.model.config.model_type in MODEL_TYPES else Seq2SeqDecoder)(
-            self.model, inputs, start
-        )
+        if self.model.config.model_type in MODEL_TYPES:
+            return T5Decoder(self.model, inputs, start)
+        return Seq2SeqDecoder(self.model, inputs, start)
 
     def _budget(self, decoding: Decoding) -> int:
         """The input tokens of a batch: as many as keep the device busy, if their cache fits its memory."""
@@ -118,12 +124,12 @@ class Backbone:
         token = 2 * config.num_hidden_layers * config.hidden_size * self.model.dtype.itemsize
         return min(busy, memory // (token * (2 + decoding.width)))
 
-    def _rules(self, first: int | None) -> Rules:
+    def _rules(self, first: int | None) -> OutputRules:
         config = self.model.generation_config
         ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
         first = config.forced_bos_token_id if first is None else first
         banned = [word[0] for word in config.bad_words_ids or () if len(word) == 1]
-        return Rules(
+        return OutputRules(
             ends={*ends, self.tokenizer.eos_token_id} - {None},
             pad=config.pad_token_id,
             first=() if first is None else (first,),

@@ -34,7 +34,7 @@ class Decoder(Protocol):
 
 
 @dataclass(frozen=True)
-class Rules:
+class OutputRules:
     """What a checkpoint demands of its outputs."""
 
     ends: Collection[int]
@@ -44,8 +44,10 @@ class Rules:
     renormalise: bool = False
 
 
-class Scorer:
-    def __init__(self, decoder: Decoder, decoding: Decoding, rules: Rules) -> None:
+class TokenChooser:
+    """Applies the penalties and the checkpoint's rules to a decoder's logits, and picks next tokens."""
+
+    def __init__(self, decoder: Decoder, decoding: Decoding, rules: OutputRules) -> None:
         self.decoder, self.decoding, self.rules = decoder, decoding, rules
         self.device = decoder.device
 
@@ -73,8 +75,8 @@ class Scorer:
         """A next token for each of the sorted prefixes, and its log-probability. They may repeat.
 
         A block of the vocabulary is drawn, then a token in it, each as the winner of a race between
-        exponential clocks. Unlike a search of the cumulative sum, a race is all but deaf to the
-        rounding that differs from one batch to another.
+        exponential clocks. The rounding that differs from one batch to another almost never changes that
+        winner, while it would often change a search of the cumulative sum.
         """
         found, done = [], 0
         for chunk, logits in self._logits(list(dict.fromkeys(prefixes))):

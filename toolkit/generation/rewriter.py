@@ -11,6 +11,7 @@ from transformers import AutoModelForSeq2SeqLM
 from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
 from toolkit.generation.backbone import Backbone
+from toolkit.generation.search import Hypothesis
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Codec, Kept, PartlyKept, split, untag
 from toolkit.runtime import Runtime
@@ -68,20 +69,25 @@ class Rewriter:
             raise ToolkitError(
                 f"The prefix leaves no room in {input_limit} tokens. Raise decoding.max_input_tokens."
             )
+
+        def needs_more_room(piece: _Piece, ids: list[int], best: Hypothesis) -> bool:
+            # A beam that ended early would have left a long piece's end out. After a short piece,
+            # running on means that the model is in a loop.
+            length = len(ids) - len(encode("", piece.prefix))
+            return best.cut_off and length > max(_SHORTEST_PIECE, output_limit // 3)
+
         layouts = [cut(_Piece(*pair), input_limit) for pair in zip(texts, prefixes, strict=True)]
         while waiting := [piece for pieces in layouts for piece in pieces if not piece.candidates]:
             for piece in waiting:
                 piece.candidates = [Kept(untag(piece.text))]
             waiting = [piece for piece in waiting if self.codec.can_read(piece.text)]
             inputs = [encode(piece.text, piece.prefix) for piece in waiting]
-            found, halves = self.backbone.generate(inputs, decoding, adapter, first), {}
+            found = self.backbone.generate(inputs, decoding, adapter, first)
+            halves = {}
             for piece, ids, hypotheses in zip(waiting, inputs, found, strict=True):
                 outputs = (self.codec.decode(h.tokens, piece.text) for h in hypotheses if not h.cut_off)
                 piece.candidates = list(islice(filter(None, outputs), decoding.kept)) or piece.candidates
-                # A long piece may just need more room, which a beam that ended early would get by leaving
-                # its end out. After a short piece, running on means that the model is in a loop.
-                long = len(ids) - len(encode("", piece.prefix)) > max(_SHORTEST_PIECE, output_limit // 3)
-                if long and hypotheses[0].cut_off and len(parts := cut(piece, len(ids) - 1)) > 1:
+                if needs_more_room(piece, ids, hypotheses[0]) and len(parts := cut(piece, len(ids) - 1)) > 1:
                     halves[piece] = parts
             layouts = [
                 [part for piece in pieces for part in halves.get(piece, [piece])] for pieces in layouts
@@ -119,11 +125,8 @@ def _join(pieces: list[_Piece], partly: bool) -> list[str]:
     for rank in range(max(len(piece.candidates) for piece in pieces)):
         text = ""
         for piece in pieces:
-            # Chinese has no gap between sentences, but its translation needs one.
-            text += (
-                " " * text.endswith((".", "!", "?"))
-                + piece.candidates[rank % len(piece.candidates)]
-                + piece.gap
-            )
+            if text.endswith((".", "!", "?")):
+                text += " "  # Chinese has no gap between sentences, but its translation needs one
+            text += piece.candidates[rank % len(piece.candidates)] + piece.gap
         joined.append(PartlyKept(text) if partly else text)
     return joined

@@ -208,4 +208,4 @@ def _gelu(states: Tensor) -> Tensor:
 
 def _aligned(size: int, device: torch.device) -> int:
     """CUDA's fused attention copies a bias whose rows are not a multiple of 8."""
-    return size if device.type == "cpu" else size + -size % 8
+    return size if device.type == "cpu" else math.ceil(size / 8) * 8

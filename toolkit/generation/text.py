@@ -8,6 +8,7 @@ To tag a span as toxic, put `OPEN` and `CLOSE` around it. The model reads `<toxi
 `<toxic>` that the user typed is text like any other.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
@@ -15,16 +16,11 @@ from typing import Any
 
 import regex
 
-from toolkit.base.errors import ToolkitError, unknown
+from toolkit.base.errors import ToolkitError
+from toolkit.task.languages import language
 
 # Noncharacters: Unicode keeps them for a program's own use, so no text and no vocabulary has them.
 OPEN, CLOSE, _HIDDEN = "\ufdd0", "\ufdd1", "\ufdd2"
-
-NLLB_CODES = {
-    "am": "amh_Ethi", "ar": "arb_Arab", "de": "deu_Latn", "en": "eng_Latn", "es": "spa_Latn",
-    "hi": "hin_Deva", "ru": "rus_Cyrl", "uk": "ukr_Cyrl", "zh": "zho_Hans", "it": "ita_Latn",
-    "ja": "jpn_Jpan", "he": "heb_Hebr", "fr": "fra_Latn", "tt": "tat_Cyrl",
-}  # fmt: skip
 
 _ECHO = regex.compile(r"<extra_id_\d+>|[<\[] ?/? ?toxic ?[>\]]")
 _BYTES = regex.compile(r"(?:<0x[0-9A-F]{2}>)+")
@@ -41,6 +37,10 @@ _BREAKS = [
         r".\K",
     )
 ]
+
+
+class UntranslatableError(ToolkitError):
+    """The translation model lacks a language."""
 
 
 class Kept(str):
@@ -93,17 +93,19 @@ class Codec:
         return bool(self._hide(untag(text))[0].replace(_HIDDEN, "").strip())
 
     def language_id(self, lang: str | None) -> int | None:
-        """NLLB's token for a language of the task. Other models have none."""
+        """NLLB's token for a language. Other models have none."""
         if "Nllb" not in type(self.tokenizer).__name__:
             return None
         if lang is None:
             raise ToolkitError("An NLLB model needs a source and a target language. Use it to translate.")
-        if lang not in NLLB_CODES:
-            raise unknown("NLLB language", lang, NLLB_CODES)
-        code: int = self.tokenizer.convert_tokens_to_ids(NLLB_CODES[lang])
-        if code == self.tokenizer.unk_token_id:
-            raise ToolkitError(f"This NLLB model has no language {NLLB_CODES[lang]}. Choose one that has.")
-        return code
+        found = language(lang)
+        unknown = self.tokenizer.unk_token_id
+        token: int = self.tokenizer.convert_tokens_to_ids(found.nllb) if found.nllb else unknown
+        if token == unknown:
+            raise UntranslatableError(
+                f"This NLLB model has no {found.name} ({found.code}). Choose another language or model."
+            )
+        return token
 
     def _ids(self, text: str, special: bool = False) -> list[int]:
         encoded = self.tokenizer(text, add_special_tokens=special, split_special_tokens=True, verbose=False)
@@ -162,48 +164,71 @@ def _restore(output: str, source: str, runs: list[str]) -> str:
         parts = output.split(_HIDDEN)
         return "".join(part + run for part, run in zip(parts, [*runs, ""], strict=True))
     output = _remove(_HIDDEN, output)
-    marks = [mark.start() for mark in regex.finditer(_HIDDEN, source)]
-    tagged = [source.rfind(OPEN, 0, at) > source.rfind(CLOSE, 0, at) for at in marks]
+    tagged = [source.rfind(OPEN, 0, at) > source.rfind(CLOSE, 0, at) for at in _marks(source)]
     source = untag(source)
-    folded = ([char.lower() for char in text] for text in (source, output))
-    blocks = SequenceMatcher(None, next(folded), next(folded), autojunk=False).get_matching_blocks()
+    copied = _copied(source, output)
+    insertions: dict[int, str] = defaultdict(str)
+    for at, run, toxic in zip(_marks(source), runs, tagged, strict=True):
+        run, place = _what_to_restore(source, at, run, toxic, copied)
+        if not run:
+            continue
+        if place is None:
+            place = _place_between_words(source, output, at, copied)
+            if source[at - 1 : at].isspace():
+                run = f" {run}"
+            if place == 0 and source[at + 1 : at + 2].isspace():
+                run = f"{run} "
+        insertions[place] += run
+    restored = "".join(insertions[index] + char for index, char in enumerate(output + " "))
+    return regex.sub(" {2,}", " ", restored).strip()
+
+
+def _marks(source: str) -> list[int]:
+    return [index for index, char in enumerate(source) if char == _HIDDEN]
+
+
+def _copied(source: str, output: str) -> dict[int, int]:
+    """For each character of the source that the output repeats, its place in the output."""
+    old, new = [char.lower() for char in source], [char.lower() for char in output]
     # A lone matching character is chance, unless it is all there is between two runs.
-    copied = {
+    return {
         start + offset: target + offset
-        for start, target, size in blocks
+        for start, target, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
         if size > 1 or _HIDDEN in source[max(0, start - 1) : start + 2]
         for offset in range(size)
     }
-    insertions: dict[int, str] = {}
-    for mark, run, toxic in zip(regex.finditer(_HIDDEN, source), runs, tagged, strict=True):
-        at = mark.start()
-        before, after = source[at - 1 : at], source[at + 1 : at + 2]
-        place = None
-        # What is part of a word shares its fate: alone, it would be the debris of a deleted insult.
-        if _UNSPACED.match(run):
-            if any(_UNSPACED.match(source[i : i + 1]) and i not in copied for i in (at - 1, at + 1)):
-                continue
-        elif _LETTER.search(run) and (_LETTER.match(before) or _LETTER.match(after)):
-            place = _place_in_word(source, at, copied)
-            if place is None and not (run := _LETTER.sub("", run)):
-                continue
-        elif _LETTER.match(before) and _LETTER.match(after) and regex.fullmatch(r"[\p{P}\p{Sk}\p{Sm}]", run):
-            if (place := _place_in_word(source, at, copied)) is None:
-                continue
-        elif toxic:
-            continue
-        if place is None:
-            last = max((index for index in copied if index < at and source[index] != " "), default=None)
-            place = 0 if last is None else copied[last] + 1
-            if not source[at + 1 :].strip(_HIDDEN + " "):
-                place = len(output)
-            elif last != at - 1 or copied.get(at + 1) != place:
-                while 0 < place < len(output) and _LETTER.match(output[place]):
-                    place += 1
-            run = " " * before.isspace() + run + " " * (place == 0 and after.isspace())
-        insertions[place] = insertions.get(place, "") + run
-    restored = "".join(insertions.get(index, "") + char for index, char in enumerate(output + " "))
-    return regex.sub(" {2,}", " ", restored).strip()
+
+
+def _what_to_restore(
+    source: str, at: int, run: str, toxic: bool, copied: dict[int, int]
+) -> tuple[str, int | None]:
+    """What to put back of the run at `at`, and its place in the output if that is inside a word.
+
+    A part of a word returns only if the word does. Alone, it would be what is left of a deleted insult.
+    """
+    before, after = source[at - 1 : at], source[at + 1 : at + 2]
+    if _UNSPACED.match(run):
+        neighbours = [index for index in (at - 1, at + 1) if _UNSPACED.match(source[index : index + 1])]
+        return (run if all(index in copied for index in neighbours) else ""), None
+    if _LETTER.search(run) and (_LETTER.match(before) or _LETTER.match(after)):
+        place = _place_in_word(source, at, copied)
+        return (_LETTER.sub("", run) if place is None else run), place
+    if _LETTER.match(before) and _LETTER.match(after) and regex.fullmatch(r"[\p{P}\p{Sk}\p{Sm}]", run):
+        place = _place_in_word(source, at, copied)
+        return ("" if place is None else run), place
+    return ("" if toxic else run), None
+
+
+def _place_between_words(source: str, output: str, at: int, copied: dict[int, int]) -> int:
+    """Where in the output a mark belongs that is part of no word: after the last copied text before it."""
+    if not source[at + 1 :].strip(_HIDDEN + " "):
+        return len(output)
+    last = max((index for index in copied if index < at and source[index] != " "), default=None)
+    place = 0 if last is None else copied[last] + 1
+    if last != at - 1 or copied.get(at + 1) != place:  # it did not stand inside this word of the output
+        while 0 < place < len(output) and _LETTER.match(output[place]):
+            place += 1
+    return place
 
 
 def _place_in_word(source: str, at: int, copied: dict[int, int]) -> int | None:

@@ -8,6 +8,7 @@ import torch
 
 from toolkit.base.errors import ToolkitError
 from toolkit.models.loading import free_memory
+from toolkit.models.memory import MEMORY_CURE, is_out_of_memory
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -32,12 +33,12 @@ def map_batches(
         try:
             outputs.update(zip(batch, compute([items[index] for index in batch]), strict=True))
             continue
-        except RuntimeError as error:
-            if not _is_out_of_memory(error):
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback keeps the failed batch's tensors alive.
         if len(batch) == 1:
-            raise ToolkitError("One text alone exhausts the device's memory. Free some, or try --device cpu.")
+            raise ToolkitError(f"One text alone exhausts the memory. {MEMORY_CURE}")
         budget = len(batch) // 2 * longest
         free_memory()
     return [outputs[index] for index in range(len(items))]
@@ -49,15 +50,3 @@ def to_device(values: Any, device: torch.device) -> torch.Tensor:
     if device.type == "cuda":
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=device.type != "mps")
-
-
-def spare_memory(device: torch.device) -> int:
-    """The bytes of a CUDA device that neither our tensors nor other programs hold."""
-    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + cached
-
-
-def _is_out_of_memory(error: RuntimeError) -> bool:
-    # Only CUDA has an exception of its own. MPS and the CPU allocator say it in words.
-    wording = ("out of memory", "can't allocate memory")
-    return isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in wording)

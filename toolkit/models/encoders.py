@@ -47,7 +47,7 @@ class Classifier:
             return np.empty(0, np.float32)
         return _encode(self._forward, self.tokenize(texts), self.model, self.runtime)
 
-    def _forward(self, batch: packed.Batch) -> Tensor:
+    def _forward(self, batch: packed.PackedBatch) -> Tensor:
         if packed.supports(self.model):
             encoder = self.model.base_model
             first = packed.first_token_states(encoder, batch)
@@ -90,7 +90,7 @@ class Embedder:
             return _run(self._forward_stock, texts, budget)
         return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.runtime)
 
-    def _forward(self, batch: packed.Batch) -> Tensor:
+    def _forward(self, batch: packed.PackedBatch) -> Tensor:
         first = packed.first_token_states(self.model, batch)[:, 0]
         return normalize(linear(first.float(), *self.dense).tanh())
 
@@ -140,14 +140,14 @@ def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
 
 
 def _encode(
-    forward: Callable[[packed.Batch], Tensor], sequences: Sequence[Tokens], model: Any, runtime: Runtime
+    forward: Callable[[packed.PackedBatch], Tensor], sequences: Sequence[Tokens], model: Any, runtime: Runtime
 ) -> np.ndarray:
     pad = model.config.pad_token_id or 0
     return _run(
-        lambda batch: forward(packed.Batch(batch, pad, runtime)),
+        lambda batch: forward(packed.PackedBatch(batch, pad, runtime)),
         sequences,
         packed.token_budget(runtime.torch_device),
-        unpadded=runtime.precision == "int8" and not packed.supports(model),  # see `Batch.attend_apart`
+        unpadded=runtime.precision == "int8" and not packed.supports(model),  # see `PackedBatch.attend_apart`
     )
 
 

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tokenizers import Tokenizer
 from tokenizers.models import BPE, Unigram
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
 from toolkit.base.errors import ToolkitError
+from toolkit.models.memory import MEMORY_CURE, is_out_of_memory
 from toolkit.runtime import Runtime
 from toolkit.sources.checkpoints import local_folder, read_config
 
@@ -26,13 +28,13 @@ def loading(name: str | Path) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
-    except torch.OutOfMemoryError:
-        raise ToolkitError(f"The model {name} does not fit the GPU's memory. Try --device cpu.") from None
     except pickle.UnpicklingError:
         raise ToolkitError(f"The weights of {name} are damaged, or hold code, which is never run.") from None
     except ToolkitError:
         raise
     except Exception as error:  # a damaged file makes the libraries raise anything at all
+        if is_out_of_memory(error):
+            raise ToolkitError(f"The model {name} does not fit the memory. {MEMORY_CURE}") from None
         cure = "Check that it is whole, and the right kind of model."
         if not local_folder(str(name)):
             cure += f" After `hf cache rm model/{str(name).partition('@')[0]}`, it is fetched again."
@@ -85,7 +87,10 @@ def read_tokenizer(folder: Path, name: str | Path, **options: Any) -> Any:
         # Without its files, transformers makes up a tokenizer that reads every word as unknown.
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 4:
             raise ValueError("it has no tokenizer files")
+        is_t5 = type(tokenizer).__name__ == "T5Tokenizer"
         if (folder / "tokenizer.json").exists():
+            if is_t5:
+                _split_as_saved(tokenizer.backend_tokenizer, folder / "tokenizer.json")
             return tokenizer
         # Two things go wrong when transformers 5 builds a tokenizer from a SentencePiece model alone.
         if "Nllb" in type(tokenizer).__name__ and tokenizer.mask_token_id == tokenizer.vocab_size:
@@ -94,9 +99,21 @@ def read_tokenizer(folder: Path, name: str | Path, **options: Any) -> Any:
             # <mask> has taken the first language's id, which moves each language to its neighbour's.
             options |= {"mask_token": None, "extra_special_tokens": FAIRSEQ_LANGUAGE_CODES}
             return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **options)
-        if type(tokenizer).__name__ == "T5Tokenizer":
+        if is_t5:
             _follow_sentencepiece(tokenizer.backend_tokenizer, folder / "spiece.model")
         return tokenizer
+
+
+def _split_as_saved(backend: Any, file: Path) -> None:
+    """Treat white space as `tokenizer.json` says, as transformers 4 did when mT0 was tuned and scored.
+
+    transformers 5 puts steps of its own in their place, which drop the token of trailing white space.
+    """
+    saved = read_config(file)
+    # Without the vocabulary, which would take a second to build again.
+    steps = {step: saved.get(step) for step in ("normalizer", "pre_tokenizer")}
+    pipeline = Tokenizer.from_str(json.dumps(json.loads(Tokenizer(BPE()).to_str()) | steps))
+    backend.normalizer, backend.pre_tokenizer = pipeline.normalizer, pipeline.pre_tokenizer
 
 
 def _follow_sentencepiece(backend: Any, file: Path) -> None:

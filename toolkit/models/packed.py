@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from toolkit.models.batching import spare_memory, to_device
+from toolkit.models.batching import to_device
+from toolkit.models.memory import spare_memory
 from toolkit.runtime import Runtime
 
 
-class Batch:
+class PackedBatch:
     """Token ids, and the indices that move states between [tokens, width] and [texts, length, width]."""
 
     def __init__(self, sequences: Sequence[Sequence[int]], pad_id: int, runtime: Runtime) -> None:
@@ -49,7 +50,7 @@ def run_layer(
     layer: Any,
     projections: Sequence[Callable[[Tensor], Tensor]],
     states: Tensor,
-    batch: Batch,
+    batch: PackedBatch,
     *,
     first_only: bool,
     bias: Bias | None = None,
@@ -87,7 +88,7 @@ def supports(model: Any) -> bool:
     return model.config.model_type in ("bert", "roberta", "xlm-roberta")
 
 
-def first_token_states(encoder: Any, batch: Batch) -> Tensor:
+def first_token_states(encoder: Any, batch: PackedBatch) -> Tensor:
     """`encoder(ids).last_hidden_state[:, :1]` for a model that `supports` accepts."""
     states = batch.pack(encoder.embeddings(input_ids=batch.ids))
     for layer in encoder.encoder.layer:

@@ -7,6 +7,7 @@ import pytest
 import transformers as hf
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
 from tests import tiny
 from toolkit import Runtime, ToolkitError
@@ -14,7 +15,8 @@ from toolkit.generation.chat import Chat
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.search import Hypothesis
 from toolkit.generation.settings import Decoding
-from toolkit.generation.text import CLOSE, OPEN, Codec, Kept, split
+from toolkit.generation.text import CLOSE, OPEN, Codec, Kept, UntranslatableError, split
+from toolkit.models.loading import load_tokenizer
 
 SEQ2SEQ = ["mt5", "nllb", "bart", "marian"]
 LANGS = {"source_lang": "ru", "target_lang": "en"}
@@ -167,10 +169,8 @@ def test_n_best_and_prefixes(folder):
         rewriter.rewrite(texts, Decoding(max_input_tokens=8), prefix="Detoxify: ")
 
 
-@pytest.mark.parametrize(
-    "langs", [{}, {"source_lang": "ru"}, {**LANGS, "target_lang": "eng"}, {**LANGS, "source_lang": "hin"}]
-)
-def test_nllb_refuses_absent_and_mistyped_languages(folder, langs):
+@pytest.mark.parametrize("langs", [{}, {"source_lang": "ru"}])
+def test_nllb_needs_both_languages(folder, langs):
     with pytest.raises(ToolkitError, match="NLLB"):
         Rewriter(folder("nllb"), Runtime("cpu")).rewrite(["ты"], Decoding(), **langs)
 
@@ -250,3 +250,24 @@ def test_chat_with_an_adapter(folder, tmp_path):
     tuned = Chat(base, Runtime("cpu"), lora).complete(prompts, Decoding())
     assert tuned == Chat(lora, Runtime("cpu")).complete(prompts, Decoding())
     assert tuned != Chat(base, Runtime("cpu")).complete(prompts, Decoding())
+
+
+def test_nllb_takes_any_language_of_its_vocabulary_and_refuses_others_by_name(folder):
+    codec = Codec(load_tokenizer(folder("nllb"), Runtime()))
+    codec.tokenizer.add_tokens(["por_Latn"], special_tokens=True)
+    assert codec.language_id("pt-BR") == codec.tokenizer.convert_tokens_to_ids("por_Latn")
+    for lang, name in (("hin", "Hinglish"), ("eu", "Basque")):
+        with pytest.raises(UntranslatableError, match=name):
+            codec.language_id(lang)
+
+
+@pytest.mark.parametrize("ending", [" ", "  ", "\n"])
+def test_mt0_reads_the_token_of_trailing_white_space(folder, ending):
+    shutil.copytree(folder("mt5"), "mt0")
+    saved = Tokenizer.from_file("mt0/tokenizer.json")
+    saved.normalizer = normalizers.Replace(Regex(r"\s+"), " ")
+    saved.pre_tokenizer = pre_tokenizers.Metaspace()
+    saved.save("mt0/tokenizer.json")
+    codec = Codec(load_tokenizer("mt0", Runtime()))
+    tokens = codec.tokenizer.convert_ids_to_tokens(codec.encode(f"you  idiot{ending}"))
+    assert tokens == ["▁you", "▁idiot", "▁", "</s>"]

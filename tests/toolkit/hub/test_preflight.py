@@ -123,7 +123,7 @@ def test_only_the_models_in_use_count(name, settings, languages, expected):
 
 
 def test_the_check_needs_no_torch(hub):
-    code = "import sys, toolkit.preflight as p; sys.modules['torch'] = None\n"
+    code = "import sys, toolkit.runner.preflight as p; sys.modules['torch'] = None\n"
     code += "p.check(sys.modules['toolkit'].load_system('mt0'), training=False)"
     environment = os.environ | {"HF_ENDPOINT": hub.url, "HF_HOME": "home", "HF_HUB_DISABLE_TELEMETRY": "1"}
     said = subprocess.run(

@@ -20,7 +20,7 @@ from evaluation.protocols import PROTOCOLS
 from evaluation.xcomet import XComet
 from tests import devices, tiny
 from toolkit import Runtime, ToolkitError
-from toolkit.generation import scoring
+from toolkit.generation import next_tokens
 from toolkit.generation.backbone import Backbone
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.settings import Decoding
@@ -184,8 +184,8 @@ def test_the_waits_of_a_decoding_step(tmp_path, monkeypatch, name, waits):
     inputs = backbone.tokenizer(["you are an idiot", "это ты", "no no no"])["input_ids"]
     expected = [backbone.generate(inputs, decoding) for decoding in SEARCHES]
     devices.move(backbone.model)
-    steps, fetch = [], scoring._fetch
-    monkeypatch.setattr(scoring, "_fetch", lambda found: steps.append(1) or fetch(found))
+    steps, fetch = [], next_tokens._fetch
+    monkeypatch.setattr(next_tokens, "_fetch", lambda found: steps.append(1) or fetch(found))
     with devices.Simulation() as simulation:
         assert [backbone.generate(inputs, decoding) for decoding in SEARCHES] == expected
     encodings = len(SEARCHES) * (name != "mt5")
