@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from evaluation import formulas
+from evaluation.metrics import formulas
 from evaluation.quick.evidence import read_russian, sta
 from toolkit.results.folder import SUBMISSION
 from toolkit.runner.combination import combine

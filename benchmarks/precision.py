@@ -10,34 +10,54 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
 import toolkit
-from evaluation.metrics import Metrics, Triple
-from evaluation.protocols import Protocol, load_protocol
+from evaluation import Scorer
+from evaluation.metrics import Model, ModelPool, Triple
+from evaluation.protocols import Protocol
 from toolkit import Runtime
 from toolkit.sources.splits import load_split
 
 
-class TimedMetrics(Metrics):
+class TimedPool(ModelPool):
     """Keeps each model's loading apart from its work."""
 
-    def __init__(self, protocol: Protocol, runtime: Runtime, clock: Callable[[], float]) -> None:
-        super().__init__(protocol, runtime)
+    def __init__(self, runtime: Runtime, clock: Callable[[], float]) -> None:
+        super().__init__(runtime)
         self.clock, self.loading = clock, 0.0
         self.working: defaultdict[str, float] = defaultdict(float)
 
-    def _apply(self, metric: str, apply: Any, chunk: list) -> list[bytes]:
+    def _run(self, model: Model, revision: str, chunk: list[Any]) -> list[bytes]:
         start = self.clock()
-        self._model(metric)
+        self.loaded(model)
         loaded = self.clock()
-        values = super()._apply(metric, apply, chunk)
+        answers = super()._run(model, revision, chunk)
         self.loading += loaded - start
-        self.working[metric] += self.clock() - loaded
-        return values
+        self.working[model.label] += self.clock() - loaded
+        return answers
+
+
+def timed_scorer(protocol: Protocol | str | Path, pool: TimedPool) -> Scorer:
+    scorer = Scorer(protocol, pool.runtime)
+    scorer.pool, scorer.metrics = pool, scorer.protocol.build(pool)
+    return scorer
+
+
+class TimedMetrics(TimedPool):
+    """To be deleted once benchmarks/gpu.py uses `timed_scorer`."""
+
+    def __init__(self, protocol: Protocol, runtime: Runtime, clock: Callable[[], float]) -> None:
+        super().__init__(runtime, clock)
+        self.scorer = timed_scorer(protocol, self)
+        self.measure = self.scorer.measure
+
+    def signature(self, _: str) -> object:
+        return self.scorer.revisions
 
 
 @click.command(help=__doc__)
@@ -59,13 +79,14 @@ def main(protocol: str, rows: int, device: str, lower: list[str]) -> None:
     for precision in ("fp32", *lower):
         with tempfile.TemporaryDirectory() as os.environ["TOOLKIT_CACHE"]:
             clock = time.process_time if on_cpu else time.perf_counter
-            metrics = TimedMetrics(load_protocol(protocol), Runtime(device, precision), clock)
-            sta, sim, fl, _ = metrics.measure(triples)
-            neutrality = metrics.neutrality([toolkit.Row(t.output, t.lang) for t in triples])
-        scores[precision] = {"p": neutrality, "sta": sta, "sim": sim, "fl": fl, "j": sta * sim * fl}
-        parts = ", ".join(f"{metric} {seconds:.1f}" for metric, seconds in metrics.working.items())
-        total, unit = sum(metrics.working.values()), "CPU-s" if on_cpu else "s"
-        click.echo(f"{precision}: {total:.1f} {unit} ({parts}), and {metrics.loading:.1f} to load")
+            pool = TimedPool(Runtime(device, precision), clock)
+            measured = timed_scorer(protocol, pool).measure(triples)
+        scores[precision] = {"p": measured["p_neutral"]} | {
+            name: measured[name] for name in ("sta", "sim", "fl", "j")
+        }
+        parts = ", ".join(f"{metric} {seconds:.1f}" for metric, seconds in pool.working.items())
+        total, unit = sum(pool.working.values()), "CPU-s" if on_cpu else "s"
+        click.echo(f"{precision}: {total:.1f} {unit} ({parts}), and {pool.loading:.1f} to load")
         for name, values in scores[precision].items() if precision != "fp32" else ():
             drift = values - scores["fp32"][name]
             worst = max(abs(drift[languages == lang].mean()) for lang in set(languages))

@@ -8,9 +8,8 @@ import click
 import numpy as np
 from scipy.stats import spearmanr
 
-from evaluation import formulas
-from evaluation.metrics import Metrics, Triple
-from evaluation.protocols import load_protocol
+from evaluation import Scorer
+from evaluation.metrics import Triple, formulas
 from evaluation.quick import evidence
 from evaluation.quick.calibration import fit_fluency, run_signals
 from evaluation.quick.classifier import neutrality
@@ -86,7 +85,8 @@ def baselines(published: Published, labse: bool) -> None:
             scores = [quick_sta(texts)]
             if labse:
                 triples = [Triple(row.text, out, ref, row.lang) for row, out, ref in zip(*texts, strict=True)]
-                scores = [*Metrics(load_protocol("quick")).measure(triples)[:3]]
+                measured = Scorer("quick").measure(triples)
+                scores = [measured[column] for column in ("sta", "sim", "fl")]
                 scores.append(np.prod(scores, axis=0))
             for at, values in enumerate(scores):
                 errors = [

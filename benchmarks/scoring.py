@@ -20,8 +20,8 @@ from transformers import AutoTokenizer
 import toolkit
 from benchmarks import random_scorers
 from benchmarks.probe import time_command
-from evaluation.metrics import Metrics, Triple
-from evaluation.protocols import load_protocol
+from evaluation import Scorer
+from evaluation.metrics import Triple
 from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table
 
@@ -89,7 +89,7 @@ def main(models: Path, rows: int, seed: int, peer: bool) -> None:
         (work / "rows.json").write_text(json.dumps([triple[:3] for triple in triples]))
         # Hashing local weights is paid once for a folder, and never for a model from the Hub.
         os.environ["TOOLKIT_CACHE"] = str(work / "cache")
-        click.echo(Metrics(load_protocol(protocol)).signature("-"))
+        click.echo(Scorer(protocol).revisions)
         ceiling = ceiling_seconds(models, triples)
         click.echo(f"{'ceiling':28}{ceiling:7.1f} s")
 

@@ -1,4 +1,4 @@
-"""Score submissions, and rank them. Each function's module is imported on first use."""
+"""Score texts and submissions, and rank them. Each name's module is imported on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,11 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evaluation.board import leaderboard, render
     from evaluation.comparison import compare
-    from evaluation.scoring import score, score_all
+    from evaluation.metrics import Metric
+    from evaluation.scoring.scorer import Scorer
+    from evaluation.scoring.submissions import score, score_all
 
-__all__ = ["compare", "leaderboard", "render", "score", "score_all"]
+__all__ = ["Metric", "Scorer", "compare", "leaderboard", "render", "score", "score_all"]
 
-_MODULES = dict(zip(__all__, ("comparison", "board", "board", "scoring", "scoring"), strict=True))
+_MODULES = {
+    "Metric": "metrics",
+    "Scorer": "scoring.scorer",
+    "compare": "comparison",
+    "leaderboard": "board",
+    "render": "board",
+    "score": "scoring.submissions",
+    "score_all": "scoring.submissions",
+}
 
 
 def __getattr__(name: str) -> Any:

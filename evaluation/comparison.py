@@ -11,10 +11,10 @@ import numpy as np
 
 from evaluation import statistics
 from evaluation.board.entries import choose_rankings, in_task_order
-from evaluation.board.results import Result, read_results
+from evaluation.board.results import METRICS, Result, read_results
 from evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, load_protocol
-from evaluation.references import References
-from evaluation.scores import METRICS, summary_path
+from evaluation.scoring.references import References
+from evaluation.scoring.stored import summary_path
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.privacy import public
@@ -121,7 +121,7 @@ def compare(
         first.scores.name,
         second.scores.name,
         first.scores.protocol,
-        public(first.scores.signature),
+        public(str(first.scores.signature)),
         {"a": list(first.scores.marks), "b": list(second.scores.marks)},
         {lang: difference([lang]) for lang in matches},
         averages,
@@ -217,7 +217,7 @@ def _scored(
             note(f"They share {len(pairs)} signatures. Choose with --protocol, --split or --references.")
         return pairs[0]
 
-    from evaluation.scoring import score_all
+    from evaluation import score_all
 
     if not (split or file) and (earlier := [*ours.values(), *theirs.values()]):
         references = _earlier_references(earlier)
@@ -229,7 +229,7 @@ def _scored(
         if isinstance(outcome, ToolkitError):
             raise outcome
         folder, scores = outcome
-        summary = summary_path(folder, scores.protocol, scores.signature)
+        summary = summary_path(folder, scores.signature)
         results.append(Result(folder, Manifest.read(folder / MANIFEST), scores, summary))
     if results[0].scores.signature != results[1].scores.signature:
         raise ToolkitError("The two were run on different splits. Choose one with --split or --references.")

@@ -1,16 +1,13 @@
 """The models behind a protocol or a ranking, for `toolkit.preflight`."""
 
 from evaluation.protocols import TOKENIZERS, Protocol
+from evaluation.scoring.scorer import Scorer
 from toolkit.ranking import RankingSettings
 from toolkit.system import Need
 
 
 def protocol_needs(protocol: Protocol) -> list[Need]:
-    encoder = None if protocol.fluency.model.startswith("builtin:") else protocol.fluency.encoder
-    return [
-        *map(Need, protocol.models),
-        *(Need(name, weights=False) for name in (protocol.sta.tokenizer, encoder)),
-    ]
+    return Scorer(protocol).needs()
 
 
 def ranking_needs(ranking: RankingSettings) -> list[Need]:

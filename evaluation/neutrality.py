@@ -11,9 +11,9 @@ from toolkit.task.rows import Row
 
 
 def quick_revision() -> str:
-    """A hash of the parameters that `quick` ships with."""
+    """A hash of the shipped n-gram classifier."""
     folder = ROOT / "evaluation" / "quick" / "weights"
-    return files_digest(folder, folder.iterdir())
+    return files_digest(folder, [folder / "classifier.npz"])
 
 
 def load_neutrality(name: str, runtime: Runtime) -> Callable[[Sequence[Row]], np.ndarray]:

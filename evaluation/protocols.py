@@ -1,117 +1,161 @@
-"""Each year's scoring rules as a named preset, and protocol files that vary one."""
+"""A protocol is an ordered set of metrics. Presets and users' files have the same form."""
 
+import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
+from evaluation.metrics import Metric, ModelPool
+from evaluation.metrics.kinds import metric_class, settings_class
+from evaluation.metrics.similarity import LABSE
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import describe
-from toolkit.base.settings import Settings, merge, read_toml
+from toolkit.base.settings import Settings, read_toml
+from toolkit.runtime import Runtime
+from toolkit.sources.editions import current_edition
+
+__all__ = ["DEFAULT_PROTOCOL", "LABSE", "NGRAMS", "PROTOCOLS", "TOKENIZERS", "Protocol", "load_protocol"]
 
 DEFAULT_PROTOCOL = "pan25"
-LABSE = "sentence-transformers/LaBSE"
-
-# These stand in a model's place, and need no download.
 NGRAMS = "builtin:ngrams"
-CHRF = "builtin:chrf"
-FLUENCY_ESTIMATE = "builtin:estimate"
+Sim = dict  # to be deleted with `Metrics`
+
+# A table that gives a `model` and no `kind` gets the kind that runs that model.
+_KINDS_OF_BUILTIN_MODELS = {
+    NGRAMS: "quick-toxicity",
+    "builtin:chrf": "chrf",
+    "builtin:estimate": "quick-fluency",
+}
+_KINDS_OF_CHECKPOINTS = {"sta": "toxicity", "sim": "similarity", "fl": "xcomet"}
+_COLUMNS_OF_TABLES = {"fluency": "fl"}
+_CHECKPOINT_SETTINGS = ("model", "tokenizer", "encoder")
+_RESERVED_COLUMNS = ("j", "n", "complete", "row", "key", "lang", "spans", "p_neutral")
 
 
-class Sta(Settings):
-    model: str
-    tokenizer: str | None = None  # the model's own
-
-
-class Sim(Settings):
-    model: str = LABSE
-
-
-class Fluency(Settings):
-    model: str
-    encoder: str = "microsoft/mdeberta-v3-base"  # xCOMET's tokenizer and configuration
+class MetricChoice(Settings):
+    kind: str
+    settings: dict[str, Any] = {}
 
 
 class Protocol(Settings):
     name: str
-    description: str
-    rules: Literal[2024, 2025]
-    sta: Sta
-    sim: Sim = Sim()
-    fluency: Fluency
+    description: str = ""
+    rules: Literal[2024, 2025] = 2025
+    metrics: dict[str, MetricChoice]  # by column
+    factors: tuple[str, ...]  # the columns whose product is J
+    folder: Path = Path()  # where the paths in `metrics` start
 
-    @property
-    def models(self) -> list[str]:
-        return [self.sta.model, self.sim.model, self.fluency.model]
+    @model_validator(mode="after")
+    def _has_usable_columns(self) -> Self:
+        for column in self.metrics:
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", column) or column in _RESERVED_COLUMNS:
+                raise ValueError(
+                    f"a metric cannot be named {column!r}. Use up to 30 small letters, digits and _, "
+                    f"and none of {', '.join(_RESERVED_COLUMNS)}"
+                )
+        for factor in self.factors:
+            if factor not in self.metrics:
+                raise ValueError(str(unknown("metric in `factors`:", factor, self.metrics)))
+        if not self.factors:
+            raise ValueError("J has no `factors`. List at least one metric there")
+        return self
 
-    @property
-    def is_estimate(self) -> bool:
-        return self.sta.model == NGRAMS or self.fluency.model == FLUENCY_ESTIMATE
-
-
-PROTOCOLS = {
-    protocol.name: protocol
-    for protocol in (
-        Protocol(
-            name="pan25",
-            description="The official 2025 scores: XLM-R toxicity, LaBSE and XCOMET-lite. The default.",
-            rules=2025,
-            sta=Sta(
-                model="textdetox/xlmr-large-toxicity-classifier-v2",
-                tokenizer="cardiffnlp/twitter-xlm-roberta-large-2022",
-            ),
-            fluency=Fluency(model="myyycroft/XCOMET-lite"),
-        ),
-        Protocol(
-            name="pan24",
-            description="The official 2024 scores: XLM-R toxicity, LaBSE and chrF.",
-            rules=2024,
-            sta=Sta(model="textdetox/xlmr-large-toxicity-classifier"),
-            fluency=Fluency(model=CHRF),
-        ),
-        Protocol(
-            name="quick",
-            description="An estimate of pan25 for laptops: the exact SIM, with light models for STA and FL.",
-            rules=2025,
-            sta=Sta(model=NGRAMS),
-            fluency=Fluency(model=FLUENCY_ESTIMATE),
-        ),
-    )
-}
+    def build(self, pool: ModelPool) -> dict[str, Metric]:
+        """The metrics by column. No model is fetched or loaded yet."""
+        metrics: dict[str, Metric] = {}
+        for column, choice in self.metrics.items():
+            metric = metric_class(choice.kind, self.folder)
+            try:
+                settings = settings_class(metric).model_validate(choice.settings)
+            except ValidationError as error:
+                raise ToolkitError(f"The protocol {self.name}, [{column}]: {describe(error)}") from None
+            paths = {key: self.folder / value for key, value in settings if isinstance(value, Path)}
+            metrics[column] = metric(settings.model_copy(update=paths), pool, self.rules, metrics)
+        return metrics
 
 
-# The official classifiers, of which one is read with another model's tokenizer.
-TOKENIZERS = {protocol.sta.model: protocol.sta.tokenizer for protocol in PROTOCOLS.values()}
-
-
-def load_protocol(name: str | Path) -> Protocol:
-    """A preset by name, or a TOML file that `extends` one and replaces some of its models."""
+def load_protocol(name: Protocol | str | Path | None = None) -> Protocol:
+    """A preset by its name, or a TOML file that extends one. None gives the current edition's."""
+    if isinstance(name, Protocol):
+        return name
+    name = name or current_edition().protocol
     if str(name) in PROTOCOLS:
         return PROTOCOLS[str(name)]
-    path = Path(name)
-    if not path.is_file():
+    file = Path(name).expanduser()
+    if not file.is_file():
         raise unknown("protocol or protocol file", str(name), PROTOCOLS)
-    changes = read_toml(path)
-    parent = str(changes.pop("extends", DEFAULT_PROTOCOL))
+    written = read_toml(file)
+    parent = str(written.pop("extends", DEFAULT_PROTOCOL))
     if parent not in PROTOCOLS:
-        raise unknown(f"`extends` in {path}:", parent, PROTOCOLS)
-    for part in changes.values():
-        if isinstance(part, dict):
-            beside = {key: path.parent.absolute() / str(value) for key, value in part.items()}
-            part.update({key: str(folder) for key, folder in beside.items() if folder.is_dir()})
-    base: dict[str, Any] = PROTOCOLS[parent].model_dump() | {
-        "name": path.stem,
-        "description": f"{parent}, with other models.",
-    }
-    if isinstance(changes.get("sta"), dict) and "model" in changes["sta"]:
-        base["sta"]["tokenizer"] = None
+        raise unknown(f"`extends` in {file}:", parent, PROTOCOLS)
+    protocol = _read(file, written, PROTOCOLS[parent])
+    protocol.build(ModelPool(Runtime()))  # so that a mistyped kind or setting shows now
+    if protocol.name in PROTOCOLS:  # only the presets may carry the official names
+        return protocol.model_copy(update={"name": f"{protocol.name}-custom"})
+    return protocol
+
+
+def _read(file: Path, written: dict[str, Any], parent: Protocol | None = None) -> Protocol:
+    """Each table is a metric, and `name = false` removes one of the parent's."""
+    folder = file.parent.absolute()
+    metrics = dict(parent.metrics) if parent else {}
+    fields: dict[str, Any] = {"name": file.stem}
+    if parent:
+        fields |= {"description": f"A variant of {parent.name}.", "rules": parent.rules}
+    for key, value in written.items():
+        column = _COLUMNS_OF_TABLES.get(key, key)
+        if isinstance(value, dict):
+            metrics[column] = _choose(file, column, _with_local_models(value, folder), metrics.get(column))
+        elif value is False and column in metrics:
+            del metrics[column]
+        else:
+            fields[key] = value
+    fields.setdefault("factors", [column for column in metrics if not parent or column in parent.factors])
     try:
-        protocol = Protocol.model_validate(merge(base, changes))
+        return Protocol.model_validate(fields | {"metrics": metrics, "folder": folder})
     except ValidationError as error:
-        raise ToolkitError(f"{path}: {describe(error)}") from None
-    # Only the presets may carry the official names.
-    return (
-        protocol.model_copy(update={"name": f"{protocol.name}-custom"})
-        if protocol.name in PROTOCOLS
-        else protocol
-    )
+        raise ToolkitError(f"{file}: {describe(error)}") from None
+
+
+def _choose(file: Path, column: str, table: dict[str, Any], inherited: MetricChoice | None) -> MetricChoice:
+    """A table of the inherited kind changes its settings. One of another kind replaces it."""
+    settings = dict(table)
+    kind = settings.pop("kind", None)
+    if not kind and str(settings.get("model")) in _KINDS_OF_BUILTIN_MODELS:
+        kind = _KINDS_OF_BUILTIN_MODELS[settings.pop("model")]
+        settings.pop("encoder", None)
+    elif not kind and inherited:
+        takes_no_model = inherited.kind in _KINDS_OF_BUILTIN_MODELS.values()
+        kind = _KINDS_OF_CHECKPOINTS[column] if "model" in settings and takes_no_model else inherited.kind
+    if not kind:
+        raise ToolkitError(f'{file}: [{column}] is a new metric, so give its `kind`, such as "mine.py:Mine".')
+    if inherited and inherited.kind == kind:
+        kept = dict(inherited.settings)
+        if "model" in settings:
+            kept.pop("tokenizer", None)  # it belonged to the model that is replaced
+        settings = kept | settings
+    return MetricChoice(kind=str(kind), settings=settings)
+
+
+def _with_local_models(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A model's name means a folder beside the protocol file if there is one, and otherwise a Hub id."""
+    beside = {key: folder / str(table[key]) for key in _CHECKPOINT_SETTINGS if table.get(key)}
+    return table | {key: str(path) for key, path in beside.items() if path.is_dir()}
+
+
+def _presets() -> dict[str, Protocol]:
+    files = {file.stem: file for file in sorted(Path(__file__).with_name("presets").glob("[a-z]*.toml"))}
+    names = dict.fromkeys([DEFAULT_PROTOCOL, *files])
+    return {name: _read(files[name], read_toml(files[name])) for name in names}
+
+
+PROTOCOLS = _presets()
+
+# The official classifiers, of which one is read with another model's tokenizer.
+TOKENIZERS = {
+    choice.settings["model"]: choice.settings.get("tokenizer")
+    for protocol in PROTOCOLS.values()
+    for choice in protocol.metrics.values()
+    if choice.kind == "toxicity"
+}

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from evaluation.metrics import Metrics
+from evaluation.metrics import Triple
+from evaluation.scoring.scorer import Scorer
 from toolkit.sources.splits import load_split
 
 # Mean FL over a language's 600 test inputs, each taken as its own output and its own reference.
@@ -22,7 +23,7 @@ class Check(NamedTuple):
         return abs(self.published - self.measured) <= TOLERANCE
 
 
-def check_fluency(metrics: Metrics, lang: str) -> Check:
+def check_fluency(scorer: Scorer, lang: str) -> Check:
     texts = [row.text for row in load_split("test").rows if row.lang == lang]
-    scores, _ = metrics.xcomet([(text, text, text) for text in texts])
+    scores = scorer.measure([Triple(text, text, text, lang) for text in texts], ["fl"])["fl"]
     return Check(lang, PUBLISHED_FL[lang], float(scores.mean()))

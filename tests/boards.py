@@ -8,12 +8,16 @@ import zlib
 
 import numpy as np
 
-from evaluation.references import References
-from evaluation.scores import METRICS, ROW_COLUMNS, LanguageScores, Scores, summary_path
+from evaluation.scoring.references import References
+from evaluation.scoring.signature import Signature
+from evaluation.scoring.stored import LanguageScores, Scores, summary_path
 from toolkit.base.files import digest, file_digest
 from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest
 from toolkit.task.languages import LANGUAGES
 from toolkit.task.rows import COLUMNS
+
+METRICS = ("sta", "sim", "fl", "j")
+ROW_COLUMNS = ("row", "key", "lang", *METRICS, "spans")
 
 
 def source(lang, index):
@@ -70,14 +74,21 @@ def write_result(
     scores = Scores(
         name=name,
         protocol=protocol,
-        signature=f"{protocol}|{precision}|refs:{References.load(None, references).digest}",
+        signature=Signature(
+            protocol=protocol,
+            metrics=dict.fromkeys(METRICS[:3], "0"),
+            factors=METRICS[:3],
+            precision=precision,
+            references=References.of_file(references).digest,
+        ),
+        columns=METRICS,
         languages={x: LanguageScores(n=counts[x], complete=not limit, **means[x]) for x in languages},
         marks=[*marks, *(["partial"] if limit else [])],
         submission=submission,
         references="../references.tsv",
         gives_references_away=output is reference,
     )
-    path = summary_path(folder, protocol, scores.signature)
+    path = summary_path(folder, scores.signature)
     scores.write(path)
     lines = ["\t".join(ROW_COLUMNS)]
     for place, (row, scored) in enumerate(zip(rows, values.tolist(), strict=True)):

@@ -11,10 +11,9 @@ from evaluation.board import formats
 from evaluation.board.entries import local_board, published_board
 from evaluation.board.model import Board, Entry, Figure, Ranking
 from evaluation.board.page import page
-from evaluation.board.results import Result, collect_results
+from evaluation.board.results import METRICS, Result, collect_results
 from evaluation.board.terminal import print_boards
 from evaluation.published import load_published
-from evaluation.scores import METRICS
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.results.folder import RESULTS
 
@@ -70,7 +69,7 @@ def _by_signature(folder: Path, protocol: str | None) -> list[list[Result]]:
     groups: dict[str, list[Result]] = {}
     for result in results:
         if protocol in (None, result.scores.protocol):
-            groups.setdefault(result.scores.signature, []).append(result)
+            groups.setdefault(str(result.scores.signature), []).append(result)
     if not groups:
         raise ToolkitError(
             f"Nothing under {folder} is scored with {protocol}. Score it with that protocol, or choose from: "

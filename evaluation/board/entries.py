@@ -9,9 +9,8 @@ import numpy as np
 
 from evaluation import statistics
 from evaluation.board.model import Board, Entry, Figure, Ranking
-from evaluation.board.results import Result
+from evaluation.board.results import METRICS, Result
 from evaluation.published import Published
-from evaluation.scores import METRICS
 from toolkit.base.errors import ToolkitError
 from toolkit.base.privacy import public
 from toolkit.task.languages import LANGUAGES, NON_PARALLEL, PARALLEL
@@ -45,7 +44,7 @@ def local_board(
     source = f"the {first.split} split" if first.split else Path(first.references or "a file").name
     estimate = " (estimate)" if "estimate" in first.marks else ""
     title = f"{first.protocol}{estimate} on {source}"
-    board = Board(title, first.protocol, public(first.signature), rankings, entries, metric)
+    board = Board(title, first.protocol, public(str(first.signature)), rankings, entries, metric)
     tested, untested = set[str](), set[str]()
     for ranking in rankings:
         ranked = [entry for entry in entries if ranking.name in entry.figures["j"]]

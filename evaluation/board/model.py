@@ -12,6 +12,10 @@ MARKS = {
     "untuned": ("°", "ran on public checkpoints, without the system's own training"),
     "trained on these rows": ("†", "it has seen these references, so its scores flatter it"),
     "ranked by the scorer's classifier": ("‡", "it chose its outputs with the model that gives STA"),
+    "uncalibrated": ("?", "not fitted in this language"),
+    "reference-free": ("ø", "scored without references"),
+    "model-written references": ("¤", "a model wrote the references"),
+    "copies the references": ("=", "most outputs are the private references"),
 }
 
 

@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evaluation.references import References
-from evaluation.scores import METRICS, Scores, read_rows
+from evaluation.scoring.filing import is_superseded
+from evaluation.scoring.references import References, references_of
+from evaluation.scoring.stored import Scores, read_rows
 from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import file_digest
 from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
 from toolkit.tables import read_table
 from toolkit.task.rows import Row
+
+METRICS = ("sta", "sim", "fl", "j")
 
 
 class RowScores(NamedTuple):
@@ -78,20 +81,7 @@ class Result:
 
     def load_references(self) -> References:
         """The very references that were scored against."""
-        file = (self.folder / self.scores.references).resolve() if self.scores.references else None
-        if not file and not self.scores.split:
-            cause = "were not published with it"
-        elif file and not file.exists():
-            cause = f"are not at {file} any more"
-        else:
-            # A file that names no language holds only one.
-            found = References.load(self.scores.split, file, next(iter(self.scores.languages)))
-            if found.digest in self.scores.signature:
-                return found
-            cause = f"have changed in {found.source} since it was scored"
-        raise ToolkitError(
-            f"The references of {self.scores.name} {cause}. Give them to `score` or `compare` as --references."
-        )
+        return references_of(self.folder, self.scores)
 
     def references(self) -> dict[Row, list[str]]:
         """Each input's references. Empty, with a warning, where they cannot be had any more."""
@@ -129,6 +119,8 @@ def collect_results(root: Path) -> list[Result]:
     """All current scores at or below `root`. A damaged folder is reported, and the rest are returned."""
     results: list[Result] = []
     for folder in find_results(root):
+        if is_superseded(folder):
+            continue
         try:
             results += read_results(folder)
             if not (folder / SCORES).exists() and Manifest.read(folder / MANIFEST).split != "test":

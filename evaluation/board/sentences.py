@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from evaluation.board.model import Board
-from evaluation.board.results import Result
-from evaluation.scores import METRICS
+from evaluation.board.results import METRICS, Result
 from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
 from toolkit.task.rows import Row

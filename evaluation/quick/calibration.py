@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import least_squares
 
-from evaluation import formulas
+from evaluation.metrics import formulas
 from evaluation.quick.classifier import p_neutral
 from evaluation.quick.evidence import DELETE, DUPLICATE, HUMAN, Judged, Published, Texts, sta
 from evaluation.quick.fluency import Fluency, signals

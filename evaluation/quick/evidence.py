@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evaluation import formulas
+from evaluation.metrics import formulas
 from toolkit import load_system
 from toolkit.base.errors import ToolkitError
 from toolkit.sources.splits import load_split

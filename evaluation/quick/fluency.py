@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import regex
 
-from evaluation import formulas
+from evaluation.metrics import formulas
 from evaluation.quick.features import UNSPACED, WEIGHTS, WORD, fold
 from toolkit.base.files import Stored
 from toolkit.task.languages import language

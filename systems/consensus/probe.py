@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluation.metrics import Metrics
-from evaluation.protocols import load_protocol
+from evaluation.metrics import ModelPool
+from evaluation.metrics.similarity import LABSE, embeddings
 from toolkit import Runtime
 from toolkit.base.files import Stored
 from toolkit.sources import datasets
@@ -27,9 +27,9 @@ class Probe(Stored):
     bias: float
 
 
-def log_odds(embeddings: np.ndarray) -> np.ndarray:
+def log_odds(vectors: np.ndarray) -> np.ndarray:
     """Of each text being neutral."""
-    return embeddings @ _shipped().weights + _shipped().bias
+    return vectors @ _shipped().weights + _shipped().bias
 
 
 @cache
@@ -54,9 +54,9 @@ def fit() -> Probe:
         random.Random(0).shuffle(labelled)
         for label in (0, 1):
             sample += [(text, toxic) for text, toxic, _ in labelled if toxic == label][:_TEXTS]
-    metrics = Metrics(load_protocol("quick"), Runtime(precision="bf16"))
-    embeddings = metrics.embeddings([text for text, _ in sample]).astype(float)
-    fitted = LogisticRegression(C=3, max_iter=300).fit(embeddings, [not toxic for _, toxic in sample])
+    pool = ModelPool(Runtime(precision="bf16"))
+    vectors = embeddings(pool, LABSE, [text for text, _ in sample]).astype(float)
+    fitted = LogisticRegression(C=3, max_iter=300).fit(vectors, [not toxic for _, toxic in sample])
     return Probe(weights=fitted.coef_[0].round(3).tolist(), bias=fitted.intercept_[0].round(3))
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from evaluation import formulas
-from evaluation.metrics import Metrics, Triple
-from evaluation.protocols import FLUENCY_ESTIMATE, LABSE
+from evaluation import Scorer
+from evaluation.metrics import Triple, formulas
+from evaluation.protocols import LABSE
 from toolkit import Row
 
 from . import probe
@@ -41,7 +41,7 @@ def pool(proposals: Sequence[Sequence[str]], weights: Sequence[float]) -> Pool:
 
 
 def choose(
-    rows: Sequence[Row], pools: Sequence[Pool], metrics: Metrics, finalists: int, stand_ins: int
+    rows: Sequence[Row], pools: Sequence[Pool], scorer: Scorer, finalists: int, stand_ins: int
 ) -> list[str]:
     """Each row's winner, or "" for an empty pool.
 
@@ -53,10 +53,10 @@ def choose(
     if contested:
         flat = [(row, text) for row, votes in contested.items() for text in (row.text, *votes)]
         starts = np.cumsum([len(votes) + 1 for votes in contested.values()])[:-1]
-        odds = np.split(_log_odds([Row(text, row.lang) for row, text in flat], metrics), starts)
-        cosines = np.split(metrics.cosines([(row.text, text) for row, text in flat]), starts)
+        odds = np.split(_log_odds([Row(text, row.lang) for row, text in flat], scorer), starts)
+        cosines = np.split(scorer.metrics["sim"].cosines([(row.text, text) for row, text in flat]), starts)
         contests = {
-            row: _contest(row, votes, own, closeness, metrics, finalists, stand_ins)
+            row: _contest(row, votes, own, closeness, scorer, finalists, stand_ins)
             for (row, votes), own, closeness in zip(contested.items(), odds, cosines, strict=True)
         }
         triples = [
@@ -65,8 +65,8 @@ def choose(
             for text in contest.finalists
             for stand_in in contest.stand_ins
         ]
-        sim, fl, _ = metrics.fidelity(triples)
-        fidelity = iter((sim * fl).tolist())
+        measured = scorer.measure(triples, ["sim", "fl"])
+        fidelity = iter((measured["sim"] * measured["fl"]).tolist())
         for row, contest in contests.items():
             expected = {
                 text: rest * sum(share * next(fidelity) for share in contest.stand_ins.values())
@@ -76,12 +76,14 @@ def choose(
     return [winners.get(row) or next(iter(votes), "") for row, votes in zip(rows, pools, strict=True)]
 
 
-def _log_odds(texts: Sequence[Row], metrics: Metrics) -> np.ndarray:
+def _log_odds(texts: Sequence[Row], scorer: Scorer) -> np.ndarray:
     """One classifier's favourites are largely its mistakes, so the probe has a say too."""
-    odds = logit(metrics.neutrality(texts).clip(1e-6, 1 - 1e-6))
-    if metrics.protocol.sim.model != LABSE:
+    odds = logit(scorer.metrics["sta"].neutrality(texts).clip(1e-6, 1 - 1e-6))
+    if scorer.protocol.metrics["sim"].settings.get("model") != LABSE:
         return odds
-    return _CLASSIFIER * odds + _PROBE * probe.log_odds(metrics.embeddings([row.text for row in texts]))
+    return _CLASSIFIER * odds + _PROBE * probe.log_odds(
+        scorer.metrics["sim"].embeddings([row.text for row in texts])
+    )
 
 
 def _contest(
@@ -89,7 +91,7 @@ def _contest(
     votes: Pool,
     odds: np.ndarray,
     closeness: np.ndarray,
-    metrics: Metrics,
+    scorer: Scorer,
     finalists: int,
     stand_ins: int,
 ) -> Contest:
@@ -99,12 +101,12 @@ def _contest(
     belief = weights * neutral / (weights @ neutral)
 
     worth = neutral
-    if metrics.protocol.rules == 2025:
+    if scorer.protocol.rules == 2025:
         # The official STA has two steps. Taken as certain, they would reward a lead that is only noise.
         beats_reference = expit((own - belief @ own) / _REFERENCE_NOISE)
         beats_input = np.where([text == row.text for text in texts], 1, expit((own - odds[0]) / _INPUT_NOISE))
         worth = formulas.sta(neutral, beats_input, beats_reference)
-    if metrics.protocol.fluency.model == FLUENCY_ESTIMATE:
+    if scorer.protocol.metrics["fl"].kind == "quick-fluency":
         # The estimate charges for a cut only against a reference with new words, which stand-ins often lack.
         doubt = 2 - weights / weights.max()
         worth = worth * np.exp(-_LOOSE_END * doubt * [loose_ends(row.text, text) for text in texts])

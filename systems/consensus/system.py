@@ -5,9 +5,8 @@ from functools import cached_property
 
 from pydantic import Field, PositiveInt
 
-from evaluation.metrics import Metrics
-from evaluation.needs import protocol_needs
-from evaluation.protocols import load_protocol
+from evaluation import Scorer
+from evaluation.protocols import NGRAMS
 from toolkit import Fallback, Provenance, Row, Settings, System, ToolkitError
 from toolkit.base.console import warn
 from toolkit.base.files import digest
@@ -41,26 +40,29 @@ class Consensus(System):
         return [text or Fallback("no member had a usable rewrite") for text in self.choose(rows, pools)]
 
     def choose(self, rows: Sequence[Row], pools: Sequence[risk.Pool]) -> list[str]:
-        return risk.choose(rows, pools, self.metrics, self.settings.finalists, self.settings.stand_ins)
+        return risk.choose(rows, pools, self.scorer, self.settings.finalists, self.settings.stand_ins)
 
     def train(self) -> None:
         folder = self.trained_dir / weights.PART
-        weights.train(self.members, self.metrics, self.choose, self.settings.fit_rows, folder)
+        weights.train(self.members, self.scorer, self.choose, self.settings.fit_rows, folder)
         record.finish(self, [weights.PART], self.languages)
         vars(self).pop("fitted", None)
 
     def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
-        """Members only ever run here. `metrics` has settled whether `auto` gets the official models."""
+        """Members only ever run here. `scorer` has settled whether `auto` gets the official models."""
         for source in (member.source for member in self.members):
             if isinstance(source, System) and (served := set(languages) & set(source.languages)):
                 yield from source.needs(served, False)
-        yield from protocol_needs(self.metrics.protocol)
+        yield from self.scorer.needs()
 
     def provenance(self) -> Provenance:
         parts = [member.source.provenance() for member in self.members]
         _, records = self.fitted
         trained_on = {digest(data): data for part in parts for data in part.trained_on}
-        rankers = [*self.metrics.protocol.models, *(name for part in parts for name in part.ranked_by)]
+        judges = [str(need.name) for need in self.scorer.needs() if need.weights]
+        if self.scorer.metrics["sta"].is_among({NGRAMS: None}):
+            judges.append(NGRAMS)
+        rankers = [*judges, *(name for part in parts for name in part.ranked_by)]
         return Provenance(
             untuned=any(part.untuned for part in parts),
             trained_on=[*trained_on.values(), *record.trained_on(records)],
@@ -93,19 +95,20 @@ class Consensus(System):
         return {}, []
 
     @cached_property
-    def metrics(self) -> Metrics:
-        automatic = self.settings.protocol == "auto"
-        protocol = load_protocol("pan25" if automatic else self.settings.protocol)
+    def scorer(self) -> Scorer:
+        if self.settings.protocol != "auto":
+            return self._fetched(self.settings.protocol)
         try:
-            if automatic:
-                check_downloads(protocol_needs(protocol))
-            for name in protocol.models:
-                if not name.startswith("builtin:"):
-                    self.runtime.checkpoint(name)
+            return self._fetched("pan25")
         except ToolkitError as error:
-            if not automatic:
-                raise
             warn(f"Choosing with quick's models, as the official ones cannot be had. {error}")
-            protocol = load_protocol("quick")
-            self.runtime.checkpoint(protocol.sim.model)
-        return Metrics(protocol, self.runtime)
+            return self._fetched("quick")
+
+    def _fetched(self, protocol: str) -> Scorer:
+        """A scorer whose models are on this machine, and recorded as used."""
+        scorer = Scorer(protocol, self.runtime, keep_loaded=False)
+        check_downloads(scorer.needs())
+        for need in scorer.needs():
+            if need.name and need.weights:
+                self.runtime.checkpoint(need.name)
+        return scorer

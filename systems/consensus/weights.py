@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluation.metrics import Metrics, Triple
+from evaluation import Scorer
+from evaluation.metrics import Triple
 from toolkit import Row
 from toolkit.base.console import note
 from toolkit.base.files import Stored, digest
@@ -36,7 +37,7 @@ def roster(members: Sequence[Member]) -> str:
 
 def train(
     members: Sequence[Member],
-    metrics: Metrics,
+    scorer: Scorer,
     choose: Callable[[Sequence[Row], Sequence[risk.Pool]], list[str]],
     limit: int,
     folder: Path,
@@ -52,8 +53,9 @@ def train(
             for outputs in systems
             for row, output, reference in zip(rows, outputs, references, strict=True)
         ]
-        sta, sim, fl, _ = metrics.measure(triples)
-        return (sta * sim * fl).reshape(len(systems), -1) * [list(map(bool, outputs)) for outputs in systems]
+        return scorer.measure(triples)["j"].reshape(len(systems), -1) * [
+            list(map(bool, outputs)) for outputs in systems
+        ]
 
     proposals = [member.propose(rows) for member in members]
     own = j([[texts[0] if texts else "" for texts in proposed] for proposed in proposals])
@@ -77,10 +79,10 @@ def train(
     record.save_tables(
         folder,
         {FILE: Weights(members=roster(members), languages=trials[scores.argmax()]).model_dump_json(indent=2)},
-        base=metrics.protocol.name,
-        base_revision=digest(metrics.revisions),
+        base=scorer.protocol.name,
+        base_revision=digest(scorer.revisions),
         settings={"members": [member.name for member in members]},
-        seed=metrics.runtime.seed,
+        seed=scorer.runtime.seed,
         data=[DataRecord(source=datasets.PARADETOX, rows=Counter(row.lang for row in rows))],
         examples={"pairs": len(rows)},
         seen=sorted(record.fingerprint(row.text) for row in rows),

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from evaluation import formulas
+from evaluation.metrics import formulas
 from evaluation.quick.classifier import Classifier, p_neutral
 from toolkit.task.rows import Row, why_unusable
 

@@ -10,11 +10,8 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from evaluation.metrics import Metrics
-from evaluation.protocols import load_protocol
-from evaluation.references import References
-from evaluation.scores import METRICS
-from evaluation.scoring import score_all
+from evaluation import Scorer, score_all
+from evaluation.scoring.references import References
 from toolkit import Runtime, System, ToolkitError, load_system, runner
 from toolkit.base.console import note
 from toolkit.base.errors import unknown
@@ -60,7 +57,7 @@ class Experiment:
             Arm(BASELINE, "nothing", [], []),
             *(self.transfer() if self.name == "transfer" else self.size()),
         ]
-        Metrics(load_protocol(self.protocol)).signature("")  # a missing scorer shows now, not in a day
+        _ = Scorer(self.protocol).revisions  # a missing scorer shows now, not in a day
         with locked(self.out):
             folders = [self.run_arm(arm) for arm in arms]
             options: dict[str, Any] = {"references": self.references, "lang": settings.target}
@@ -72,7 +69,7 @@ class Experiment:
                 scores = outcome.scores.languages[settings.target]
                 rows.append(
                     {"trained_on": arm.trained_on, "pairs": len(arm.pairs), "n": scores.n}
-                    | {metric: round(getattr(scores, metric), 4) for metric in METRICS}
+                    | {metric: round(scores[metric], 4) for metric in outcome.scores.columns}
                     | {"protocol": outcome.scores.protocol, "format": FORMAT}
                 )
             lines = [list(rows[0]), *(row.values() for row in rows)]
@@ -124,7 +121,11 @@ class Experiment:
 
     @cached_property
     def scored_inputs(self) -> set[str]:
-        references = References.load("holdout", self.references, self.system.settings.target)
+        references = (
+            References.of_file(Path(self.references), self.system.settings.target)
+            if self.references
+            else References.of_split("holdout")
+        )
         return {normalise(row.text) for row in references.by_row}
 
     def runtime(self) -> Runtime:

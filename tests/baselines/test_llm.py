@@ -86,7 +86,7 @@ def embedder(monkeypatch, tmp_path):
         counts = np.array([np.bincount([ord(char) % 64 for char in text], minlength=64) for text in texts])
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
 
-    monkeypatch.setattr(metrics.Metrics, "_model", lambda *_: SimpleNamespace(embed=embed))
+    monkeypatch.setattr(metrics.ModelPool, "loaded", lambda *_: SimpleNamespace(embed=embed))
     return state
 
 

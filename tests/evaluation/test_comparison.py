@@ -4,9 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from evaluation import Scorer
 from evaluation.board import leaderboard
 from evaluation.comparison import compare, explain
-from evaluation.metrics import Measures, Metrics
+from evaluation.metrics import Detailed
 from tests.boards import write_result, write_table
 from toolkit.base.errors import ToolkitError
 
@@ -78,16 +79,12 @@ def test_mistakes_are_named():
 
 
 def test_tables_are_scored_first_and_repeated_inputs_keep_their_weight(monkeypatch):
-    def measure(_self, triples):
-        sta = np.array([1 / len(triple.output) for triple in triples])
-        return Measures(sta, np.ones(len(sta)), np.ones(len(sta)), [""] * len(sta))
+    def run_metrics(_self, _columns, triples):
+        ones = Detailed(np.ones(len(triples)))
+        return {"sta": Detailed([1 / len(triple.output) for triple in triples]), "sim": ones, "fl": ones}
 
-    monkeypatch.setattr(
-        Metrics, "__init__", lambda self, protocol, _runtime: vars(self).update(protocol=protocol)
-    )
-    monkeypatch.setattr(Metrics, "revisions", {"sta": "0"}, raising=False)
-    monkeypatch.setattr(Metrics, "signature", lambda _self, digest: f"refs:{digest}")
-    monkeypatch.setattr(Metrics, "measure", measure)
+    monkeypatch.setattr(Scorer, "revisions", dict.fromkeys(["sta", "sim", "fl"], "0"))
+    monkeypatch.setattr(Scorer, "_run_metrics", run_metrics)
     inputs = [' "NA"\tx\r\ny ', ' "NA"\tx\r\ny ', "007"]
     for name, outputs in {"refs": "pqr", "a": "abc", "b": ["dd", "eeee", "f"]}.items():
         write_table(Path(f"{name}.tsv"), [(x, y, "en") for x, y in zip(inputs, outputs, strict=True)])

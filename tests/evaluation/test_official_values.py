@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 import torch
 
-from evaluation.metrics import Metrics, Triple
-from evaluation.protocols import PROTOCOLS, load_protocol
+from evaluation import Scorer
+from evaluation.metrics import Triple
+from evaluation.protocols import PROTOCOLS
 from evaluation.verification import check_fluency
 from evaluation.xcomet import XComet
 from toolkit import Runtime, ToolkitError
@@ -45,7 +46,7 @@ def stand_in_xcomet(oracle, folder=None):
 
 
 def test_every_oracle_row_from_a_partly_filled_cache(toolkit, oracle, triples):
-    Metrics(load_protocol(oracle / "protocol.toml")).measure(random.Random(0).sample(triples, 20))
+    Scorer(oracle / "protocol.toml").measure(random.Random(0).sample(triples, 20))
     options = ("--references", oracle / "references.tsv", "--protocol", oracle / "protocol.toml")
     toolkit("score", oracle / "submission.tsv", *options, "--rows", "rows.tsv")
     rows = read("rows.tsv")
@@ -75,11 +76,11 @@ def test_xcomet_without_a_reference(oracle, triples):
 
 
 def test_texts_with_the_same_tokens_tie_across_batches(oracle, monkeypatch):
-    metrics = Metrics(load_protocol(oracle / "protocol.toml"))
-    metrics._sta([Triple("so  be it", "so  be it", "so  be it", "en")])
+    sta = Scorer(oracle / "protocol.toml").metrics["sta"]
+    sta.score([Triple("so  be it", "so  be it", "so  be it", "en")])
     exact = Classifier.neutrality
     monkeypatch.setattr(Classifier, "neutrality", lambda self, texts: exact(self, texts) - 1e-6)
-    assert metrics._sta([Triple("x", "so be it", "so  be it", "en")]) == [1]
+    assert sta.score([Triple("x", "so be it", "so  be it", "en")]).values == [1]
 
 
 class Payload:
@@ -108,21 +109,22 @@ def test_new_weights_are_not_served_old_scores(oracle):
     Path("p.toml").write_text(
         f'extends = "quick"\n[fluency]\nmodel = "xcomet"\nencoder = "{oracle}/mdeberta"'
     )
-    before, _ = Metrics(load_protocol("p.toml")).xcomet([("a", "b", "c")])
+    rows = [Triple("a", "b", "c", "en")]
+    before = Scorer("p.toml").measure(rows, ["fl"])["fl"]
     weights = torch.load("xcomet/pytorch_model.bin", weights_only=True)
     weights["estimator.ff.6.bias"] -= 5
     torch.save(weights, "xcomet/pytorch_model.bin")
-    assert Metrics(load_protocol("p.toml")).xcomet([("a", "b", "c")])[0] < before - 1
+    assert Scorer("p.toml").measure(rows, ["fl"])["fl"] < before - 1
 
 
 def test_the_organisers_cosines_and_chrf(oracle):
     rows = read(oracle / "organisers_ru.tsv").sample(40, random_state=0)
     Path("p.toml").write_text(f'extends = "pan24"\n[sta]\nmodel = "{oracle}/sta"')
-    metrics = Metrics(load_protocol("p.toml"))
-    to_reference = metrics.cosines(list(zip(rows.reference, rows.neutral_sentence, strict=True)))
-    found = metrics.measure(
-        [Triple(r.toxic_sentence, r.neutral_sentence, r.reference, "ru") for r in rows.itertuples()]
+    scorer = Scorer("p.toml")
+    to_reference = scorer.metrics["sim"].cosines(
+        list(zip(rows.reference, rows.neutral_sentence, strict=True))
     )
+    found = scorer(rows.toxic_sentence, rows.neutral_sentence, rows.reference, "ru")
     np.testing.assert_allclose(to_reference, rows.cos_reference_output, atol=1e-5, rtol=0)
     np.testing.assert_allclose(found.sim, rows.cos_input_output, atol=1e-5, rtol=0)
     np.testing.assert_allclose(found.fl, rows.chrf, atol=1e-5, rtol=0)
@@ -143,12 +145,12 @@ def downloaded(name):
 
 
 def test_the_real_xcomet_gives_the_published_figure(mirror):
-    downloaded(PROTOCOLS["pan25"].fluency.model)
-    assert check_fluency(Metrics(PROTOCOLS["pan25"]), "en").passed
+    downloaded(PROTOCOLS["pan25"].metrics["fl"].settings["model"])
+    assert check_fluency(Scorer("pan25"), "en").passed
 
 
 def test_the_real_classifier_tells_rude_from_polite():
-    sta = PROTOCOLS["pan25"].sta
+    sta = Scorer("pan25").metrics["sta"].settings
     downloaded(sta.model)
     rude, polite = Classifier(sta.model, Runtime(), sta.tokenizer).neutrality(
         ["Shut up, you idiot.", "Thank you."]

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import evaluation
-from evaluation import metrics, scores
-from evaluation.board.results import read_results
+from evaluation.metrics import similarity
 from evaluation.protocols import load_protocol
+from evaluation.scoring import stored as scores
 from toolkit import ToolkitError
 from toolkit.base.files import cache_dir
 from toolkit.models import encoders
@@ -62,7 +62,11 @@ def report(result):
 def test_run_score_and_rank(toolkit, score):
     toolkit("run", "duplicate", "--split", "sample")
     (found,) = report(score("--json"))
-    assert (found["name"], found["marks"], len(found["languages"])) == ("duplicate", ["estimate"], 15)
+    assert (found["name"], found["marks"], len(found["languages"])) == (
+        "duplicate",
+        ["estimate", "model-written references"],
+        15,
+    )
     j = [figures["j"] for figures in found["languages"].values()]
     assert (found["avg_p"], found["avg_np"]) == pytest.approx((np.mean(j[:9]), np.mean(j[9:])))
     assert f"{found['avg_p']:.3f}" in score().stdout
@@ -94,7 +98,7 @@ def test_row_scores_ignore_order_batching_and_caching(score, monkeypatch, seed):
     expected = scored("cold")
     assert scored("cached") == expected
     monkeypatch.setenv("TOOLKIT_CACHE", "another")
-    monkeypatch.setattr(metrics, "_SLICE", draw.randint(1, 50))
+    monkeypatch.setattr(similarity, "_PAIRS_AT_A_TIME", draw.randint(1, 50))
     assert scored("part", 40)[1].items() <= expected[1].items()
     assert scored("partly-cached") == expected
 
@@ -136,7 +140,8 @@ def test_many_submissions_share_the_work_and_survive_a_broken_one(score, embedde
     Path("broken.zip").write_bytes(b"PK\x03\x04 not a zip")
     files = [write("one.tsv", "a\tx", "b\ty"), "broken.zip", "absent.tsv", write("two.tsv", "b\tz", "a\tx")]
     result = score(*files, "--references", write("r.tsv", "a\t1", "b\t2"), "--json", fails=True)
-    assert [entry["name"] for entry in report(result)] == ["one", "two"]
+    assert [entry["name"] for entry in report(result)] == ["one", "broken", "absent", "two"]
+    assert ["error" in entry for entry in report(result)] == [False, True, True, False]
     assert "broken.zip" in result.stderr and "absent.tsv" in result.stderr
     assert sorted(embedded, key=str) == ["1", "2", None, "a", "b", "x", "y", "z"]
 
@@ -146,7 +151,7 @@ def test_a_new_table_of_the_same_name_keeps_the_old_entry(score):
     names = [
         report(score(write("s.tsv", f"a\t{x}"), "--references", "r.tsv", "--json"))[0]["name"] for x in "xyx"
     ]
-    assert names[0] == names[2] == "s" != names[1]
+    assert names == ["s"] * 3
 
 
 def test_an_edited_result_gets_scores_of_its_own(toolkit, score):
@@ -161,15 +166,15 @@ def test_an_edited_result_gets_scores_of_its_own(toolkit, score):
 
 def test_an_interrupted_scoring_resumes(score, embedded, monkeypatch):
     write("s.tsv", *(f"in {n}\tout {n}" for n in range(200)))
-    embed = metrics._embed
+    embed = similarity.EmbedderModel.run
 
-    def interrupted(model, texts):
+    def interrupted(*call):
         if len(embedded) > 1:
             raise KeyboardInterrupt
-        return embed(model, texts)
+        return embed(*call)
 
     with monkeypatch.context() as patch:
-        patch.setattr(metrics, "_embed", interrupted)
+        patch.setattr(similarity.EmbedderModel, "run", interrupted)
         score("s.tsv", "--references", "s.tsv", "--device", "cpu", fails=True)
     assert len(embedded) > 1
     score("s.tsv", "--references", "s.tsv")
@@ -197,7 +202,7 @@ def test_marks_follow_the_manifest(toolkit, score):
     manifest |= {"seen_rows": [[0, 2]], "provenance": {"untuned": True, "ranked_by": ["builtin:ngrams"]}}
     Path("out/manifest.json").write_text(json.dumps(manifest))
     result = score("out", "--json")
-    assert report(result)[0]["marks"][1:] == [
+    assert report(result)[0]["marks"][2:] == [
         "untuned",
         "trained on these rows",
         "ranked by the scorer's classifier",
@@ -227,7 +232,7 @@ def test_a_model_that_cannot_be_had_is_named_with_the_way_out(toolkit):
 def test_protocol_files():
     Path("pan25.toml").write_text('[sta]\nmodel = "labse"')
     protocol = load_protocol("pan25.toml")
-    assert (protocol.name, protocol.sta.tokenizer) == ("pan25-custom", None)
+    assert protocol.name == "pan25-custom" and "tokenizer" not in protocol.metrics["sta"].settings
     Path("typo.toml").write_text('[sta]\nmodle = "x"')
     with pytest.raises(ToolkitError, match="modle"):
         load_protocol("typo.toml")
@@ -284,7 +289,7 @@ def test_numbered_columns_hold_further_references(score, names):
 def test_no_column_of_references_is_ignored_in_silence(score, name, fails):
     Path("r.tsv").write_text(f"text\tneutral_sentence\t{name}\tlang\na\tone\ttwo\ten\n")
     message = score(write("s.tsv", "a\tx"), "--references", "r.tsv", fails=fails).stderr
-    assert repr(name) in message and "neutral_sentence_2" in message
+    assert repr(name) in message and "--columns" in message
 
 
 def test_a_moved_folder_loses_only_the_path_to_its_references(toolkit, score, embedded):
@@ -304,11 +309,12 @@ def test_a_moved_folder_loses_only_the_path_to_its_references(toolkit, score, em
 def stored(score):
     """A scored folder's summary, and two pairs of scores that differ."""
     score(write("s.tsv", "a\tx"), "--references", write("r.tsv", "a\t1"))
-    (result,) = read_results(Path("submissions/r/s"))
-    rows = scores.read_rows(result.summary, result.scores)
-    other, other_rows = result.scores.model_copy(deep=True), rows.copy()
+    (summary,) = Path("submissions/r/s/scores").glob("*.json")
+    found = scores.Scores.read(summary)
+    rows = scores.read_rows(summary, found)
+    other, other_rows = found.model_copy(deep=True), rows.copy()
     other.languages["en"].j = other_rows["j"] = 0.125
-    return result.summary, (result.scores, rows), (other, other_rows)
+    return summary, (found, rows), (other, other_rows)
 
 
 def test_a_kill_between_the_two_writes_leaves_no_summary(score, stored, monkeypatch):
@@ -324,7 +330,8 @@ def test_scoring_again_writes_nothing_and_a_failed_write_keeps_unchanged_rows(sc
     summary, first, _ = stored
     monkeypatch.setattr(scores.Scores, "write", lambda *_: sys.exit(1))
     score("s.tsv", "--references", "r.tsv")
-    score("s.tsv", "--references", "r.tsv", "--force", fails=True)
+    Path("moved.tsv").write_text(Path("r.tsv").read_text())
+    score("submissions/r/s", "--references", "moved.tsv", fails=True)
     assert scores.Scores.read(summary) == first[0]
 
 
@@ -348,14 +355,17 @@ def test_a_second_writer_waits_for_both_files(stored, monkeypatch):
 def test_rows_of_another_scoring_are_not_taken(score, stored):
     summary, (before, _), (_, other_rows) = stored
     scores.save_scores(summary, before, other_rows)
-    assert not list(read_results(summary.parent.parent))
+    with pytest.raises(ValueError, match="does not add up"):
+        scores.read_rows(summary, before)
     assert report(score("s.tsv", "--references", "r.tsv", "--json")) == [before.report()]
 
 
 def test_a_table_that_is_replaced_meanwhile_gets_no_scores(toolkit, score, monkeypatch):
     toolkit("run", "duplicate", "--split", "sample", "--lang", "en", "--out", "out")
-    embed = metrics._embed
-    monkeypatch.setattr(metrics, "_embed", lambda *call: write("out/submission.tsv", "a\tx") and embed(*call))
+    embed = similarity.EmbedderModel.run
+    monkeypatch.setattr(
+        similarity.EmbedderModel, "run", lambda *call: write("out/submission.tsv", "a\tx") and embed(*call)
+    )
     assert "while it was being scored" in score("out", fails=True).stderr
     assert not Path("out/scores").exists()
 

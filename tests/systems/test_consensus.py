@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evaluation.metrics import Metrics
-from evaluation.protocols import Fluency, Protocol, Sim, Sta, load_protocol
+from evaluation import Scorer
+from evaluation.protocols import Protocol
 from systems.consensus import probe, risk
 from systems.consensus.cuts import loose_ends
 from toolkit import Row, load_system, read_table
@@ -17,8 +17,11 @@ class Overlap:
 
     def __init__(self, known=(), rules=2025, fluency="any"):
         self.measured, self.known = 0, dict(known)
-        models = {"sta": Sta(model="any"), "sim": Sim(model="any"), "fluency": Fluency(model=fluency)}
-        self.protocol = Protocol(name="overlap", description="", rules=rules, **models)
+        models = {"sta": {"kind": "any"}, "sim": {"kind": "any"}, "fl": {"kind": fluency}}
+        self.metrics = dict.fromkeys(models, self)
+        self.protocol = Protocol(
+            name="overlap", description="", rules=rules, metrics=models, factors=list(models)
+        )
 
     def neutrality(self, rows):
         return np.array([self.known.get(row.text, 0.1 if "fool" in row.text else 0.9) for row in rows])
@@ -28,9 +31,9 @@ class Overlap:
             [len(set(a.split()) & set(b.split())) / len(set(f"{a} {b}".split())) for a, b in pairs]
         )
 
-    def fidelity(self, triples):
+    def measure(self, triples, columns):
         self.measured += len(triples)
-        return self.cosines([(t.output, t.reference) for t in triples]), np.ones(len(triples)), []
+        return {"sim": self.cosines([(t.output, t.reference) for t in triples]), "fl": np.ones(len(triples))}
 
 
 ROW = Row("go home now you fool", "en")
@@ -66,7 +69,7 @@ def test_an_edit_that_barely_moves_the_classifier_risks_the_2025_step(rules, win
     assert risk.choose([ROW], [{ROW.text: 1, "go home now you fool !": 1}], metrics, 6, 4) == [winner]
 
 
-@pytest.mark.parametrize(("fluency", "winner"), [("xcomet", "go now"), ("builtin:estimate", "go there now")])
+@pytest.mark.parametrize(("fluency", "winner"), [("xcomet", "go now"), ("quick-fluency", "go there now")])
 def test_a_cut_is_charged_where_fluency_is_only_estimated(fluency, winner):
     metrics = Overlap(fluency=fluency)
     metrics.cosines = lambda pairs: np.ones(len(pairs))
@@ -97,7 +100,7 @@ def test_the_probe_tells_an_insult_from_its_rewrite():
         ("halt die Fresse, du Arschloch", "sei bitte leise"),
         ("какой дебил это придумал", "кто это придумал"),
     ]
-    embeddings = Metrics(load_protocol("quick")).embeddings([text for pair in pairs for text in pair])
+    embeddings = Scorer("quick").metrics["sim"].embeddings([text for pair in pairs for text in pair])
     rude, polite = probe.log_odds(embeddings).reshape(-1, 2).T
     assert (rude < 0).all() and (polite > rude + 1).all()
 

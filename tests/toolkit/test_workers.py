@@ -185,7 +185,7 @@ def test_training_gives_the_weights_of_one_process_and_resumes_with_any_number(c
 def test_scores_are_those_of_one_process(shared, monkeypatch, tmp_path):
     Path("light.toml").write_text(f'extends = "pan24"\n[sta]\nmodel = "{shared}/oracle/sta"')
     folder = api.run("duplicate", split="sample", limit=1)
-    monkeypatch.setattr("evaluation.metrics._CHUNK", {"cpu": 4})
+    monkeypatch.setattr("evaluation.metrics.Model.chunk_size", lambda *_: 4)
     alone = evaluation.score(folder, protocol="light.toml")
     monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "empty"))
     with api.team(2):

@@ -121,7 +121,7 @@ def _figures(folders: list[Path]) -> str:
 
     groups: dict[str, list[Result]] = {}
     for result in (result for folder in folders for result in read_results(folder)):
-        groups.setdefault(result.scores.signature, []).append(result)
+        groups.setdefault(str(result.scores.signature), []).append(result)
     root = folders[0] if len(folders) == 1 else RESULTS
     return render([local_board(group, root, "j", (), 0) for group in groups.values()], "markdown").strip()
 

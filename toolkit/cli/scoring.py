@@ -1,154 +1,169 @@
 """Commands that score submissions."""
 
 import json
-from contextlib import suppress
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from toolkit.base.console import note, printable_lines, warn
 from toolkit.base.errors import ToolkitError, unknown
-from toolkit.base.files import write_atomic
+from toolkit.base.reports import check_report, write_report
 from toolkit.cli import options
-from toolkit.results.folder import MANIFEST, RESULTS, SUBMISSION, Manifest, find_results
+from toolkit.results.folder import MANIFEST, RESULTS, SUBMISSION, find_results
 from toolkit.runtime import Runtime
 from toolkit.tables import format_table
 
 if TYPE_CHECKING:
-    from evaluation.scores import Scores
+    from evaluation.scoring.submissions import Scored
 
 _protocol = click.option(
-    "--protocol",
-    default="pan25",
-    show_default=True,
-    metavar="NAME|FILE",
-    help="pan25, pan24, quick or a file.",
+    "--protocol", metavar="NAME|FILE", help="pan25, pan24, quick or a file.  [default: the edition's]"
 )
+_references = click.option("--references", type=options.EXISTING, help="A table of references.")
+_reference_free = click.option(
+    "--reference-free", is_flag=True, help="Score without references, as where there are none."
+)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.command()
 @click.argument(
     "submissions", metavar="[SUBMISSION]...", nargs=-1, type=options.PATH, callback=options.by_name
 )
-@click.option("--split", metavar="NAME", help="Take its references.  [default: the run's split, or dev]")
-@click.option("--references", type=options.EXISTING, help="A table of references, in place of a split.")
+@click.option("--split", metavar="NAME", help="Take its references.  [default: the run's own]")
+@_references
+@_reference_free
 @_protocol
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_json
 @click.option("--rows", type=options.PATH, help="Write each row's scores to this TSV.")
 @click.option(
     "--out", type=options.PATH, default=RESULTS, show_default=True, help="Where tables and zips are filed."
 )
-@click.option(
-    "--force", is_flag=True, help="Ignore scores that a folder already holds, as for other people's."
-)
+@click.option("--force", is_flag=True, help="Compute even the scores that this installation has stored.")
+@options.edition
+@options.columns
 @options.file_language
 @options.device
 @options.precision
 @options.on_workers
 def score(
     submissions: tuple[Path, ...],
-    split: str | None,
-    references: Path | None,
-    protocol: str,
     as_json: bool,
     rows: Path | None,
     out: Path,
-    force: bool,
-    lang: str | None,
     device: str,
     precision: str,
+    **choices: Any,
 ) -> None:
     """Score result folders, tables or zips: by default, all under submissions/. An interrupted scoring resumes."""
-    from evaluation.scoring import Scored, score_all
+    from evaluation.scoring.export import rows_table
+    from evaluation.scoring.submissions import Scored, score_all
 
-    chosen = bool(split or references)
-    paths = [found for path in submissions or [out] for found in _expand(path, not submissions, chosen)]
-    if rows and len(paths) != 1:
-        raise ToolkitError(f"--rows takes one submission, and there are {len(paths)}.")
-    options.protect_tables(rows)
-    runtime = Runtime(device, precision)
-    outcomes = score_all(
-        paths,
-        split=split,
-        references=references,
-        protocol=protocol,
-        runtime=runtime,
-        lang=lang,
-        results=out,
-        force=force,
-    )
-    if len(outcomes) == 1 and isinstance(outcomes[0], ToolkitError):
-        raise outcomes[0]
+    paths = [] if submissions else _results_in(out, choices["force"])
+    for path in submissions:
+        paths += _results_in(path, choices["force"]) if _holds_results(path) else [path]
+    check_report(rows, inputs=[*paths, choices["references"]])
+    outcomes = score_all(paths, runtime=Runtime(device, precision), results=out, **choices)
 
     scored = [outcome for outcome in outcomes if isinstance(outcome, Scored)]
     if as_json:
-        click.echo(json.dumps([entry.scores.report() for entry in scored], indent=2))
-    for entry in scored:
+        click.echo(json.dumps(_reports(paths, outcomes), indent=2))
+    for one in scored:
         if not as_json:
-            click.echo(printable_lines(_summary(entry.scores, entry.folder)))
-        if "trained on these rows" in entry.scores.marks:
-            warn(
-                f"{entry.scores.name} was trained on some of these rows. For a fair score, use --split holdout."
-            )
-        if rows:
-            write_atomic(rows, format_table(entry.rows()))
-    if failures := [str(outcome) for outcome in outcomes if isinstance(outcome, ToolkitError)]:
+            click.echo(printable_lines(_figures(one)))
+        _warn_of_training_rows(one)
+    if rows and scored:
+        write_report(rows, format_table(rows_table(scored)))
+    failures = [outcome for outcome in outcomes if isinstance(outcome, ToolkitError)]
+    if failures and len(paths) == 1:
+        raise failures[0]
+    if failures:
+        causes = dict.fromkeys(map(str, failures))
         raise ToolkitError(
-            "\n".join([f"{len(failures)} of {len(paths)} submissions were not scored:", *failures])
+            "\n".join([f"{len(failures)} of {len(paths)} submissions were not scored:", *causes])
         )
 
 
-def _expand(path: Path, is_default: bool, references_chosen: bool) -> list[Path]:
-    """A submission as it is; a folder of results as those that can be scored."""
-    if not is_default and (not path.is_dir() or (path / SUBMISSION).exists() or (path / MANIFEST).exists()):
-        return [path]
-    folders = []
-    for folder in find_results(path):
-        if not (folder / SUBMISSION).exists():
-            continue  # a clone holds the figures of results, without their text
-        with suppress(ToolkitError):  # a damaged manifest is reported with the other failures
-            if not references_chosen and Manifest.read(folder / MANIFEST).split in (None, "test"):
-                note(f"Skipping {folder}, whose references are not public. --references FILE scores it.")
-                continue
-        folders.append(folder)
+def _holds_results(path: Path) -> bool:
+    is_folder = os.path.isdir(path)  # noqa: PTH112, which raises for a name that is too long
+    return is_folder and not (path / SUBMISSION).exists() and not (path / MANIFEST).exists()
+
+
+def _results_in(root: Path, force: bool) -> list[Path]:
+    """The current results below a folder. Under --force, one without its table is among them, and fails."""
+    from evaluation.scoring.filing import is_superseded
+
+    current = [folder for folder in find_results(root) if not is_superseded(folder)]
+    folders = [folder for folder in current if force or (folder / SUBMISSION).exists()]
+    if skipped := [folder.name for folder in current if folder not in folders]:
+        note(f"These results have no table to score, so they stay self-reported: {', '.join(skipped)}.")
     if not folders:
         raise ToolkitError(
-            f"Nothing to score in {path}. Name a table or zip, or start with `toolkit run delete`."
+            f"Nothing to score in {root}. Name a table or zip, or start with `toolkit run delete`."
         )
     return folders
 
 
-def _summary(scores: "Scores", folder: Path) -> str:
-    marks = f" [{', '.join(scores.marks)}]" if scores.marks else ""
-    lines = [f"{scores.name}{marks}", f"{'':5}{'rows':>7}{'STA':>8}{'SIM':>8}{'FL':>8}{'J':>8}"]
-    for lang, one in scores.languages.items():
-        figures = "".join(f"{value:8.3f}" for value in (one.sta, one.sim, one.fl, one.j))
-        lines.append(f"{lang:5}{one.n:7,}{figures}{'' if one.complete else '  partial'}")
-    averages = {"AvgP": scores.avg_p, "AvgNP": scores.avg_np}
-    lines += [f"{label:36}{value:8.3f}" for label, value in averages.items() if value is not None]
-    return "\n".join([*lines, f"signature  {scores.signature}", f"saved in   {folder}", ""])
+def _reports(paths: list[Path], outcomes: list["Scored | ToolkitError"]) -> list[dict[str, Any]]:
+    from evaluation.scoring.intake import entry_names
+
+    return [
+        {"name": name, "path": str(path), "error": str(outcome)}
+        if isinstance(outcome, ToolkitError)
+        else outcome.scores.report()
+        for path, name, outcome in zip(paths, entry_names(paths), outcomes, strict=True)
+    ]
+
+
+def _figures(scored: "Scored") -> str:
+    scores = scored.scores
+    averages = {name: value for name, value in scores.averages.items() if value is not None}
+    first = max(5, *(len(name) + 1 for name in [*scores.languages, *averages]))
+    widths = {column: max(8, len(column) + 2) for column in scores.columns}
+    lines = [f"{scores.name} [{', '.join(scores.marks)}]" if scores.marks else scores.name]
+    lines.append(
+        f"{'':{first}}{'rows':>7}" + "".join(f"{name.upper():>{width}}" for name, width in widths.items())
+    )
+    for lang, means in scores.languages.items():
+        figures = "".join(f"{means[column]:{width}.3f}" for column, width in widths.items())
+        lines.append(f"{lang:{first}}{means.n:7,}{figures}{'' if means.complete else '  partial'}")
+    lines += [f"{name:{first + 7}}{value:{sum(widths.values())}.3f}" for name, value in averages.items()]
+    return "\n".join([*lines, f"signature  {scores.signature}", f"saved in   {scored.folder}", ""])
+
+
+def _warn_of_training_rows(scored: "Scored") -> None:
+    from evaluation.scoring.marks import TRAINED_ON_ROWS
+    from toolkit.results.folder import linked_edition
+
+    folder, scores = scored
+    if TRAINED_ON_ROWS in scores.marks:
+        protected = linked_edition(scores.edition, folder).protected
+        unseen = " or ".join(name for name in protected if name != scores.split)
+        cure = f"run it on {unseen}" if unseen else "use rows that it has not seen"
+        warn(f"{scores.name} was trained on some of these rows. For a fair score, {cure}.")
 
 
 @click.command()
-@_protocol
+@click.option("--protocol", default="pan25", show_default=True, metavar="NAME|FILE", help="pan25 or a file.")
 @options.languages
 @options.device
 def verify(protocol: str, languages: list[str], device: str) -> None:
     """Check the downloaded official xCOMET against published figures (3,000 rows; --lang en for 600)."""
-    from evaluation.metrics import Metrics
-    from evaluation.protocols import CHRF, FLUENCY_ESTIMATE, load_protocol
+    from evaluation import Scorer
+    from evaluation.metrics.xcomet_fluency import XCometFluency
     from evaluation.verification import PUBLISHED_FL, check_fluency
 
-    metrics = Metrics(load_protocol(protocol), Runtime(device))
-    if metrics.protocol.fluency.model in (CHRF, FLUENCY_ESTIMATE):
-        raise ToolkitError(f"The protocol {metrics.protocol.name} has no xCOMET to verify. Use pan25.")
-    for lang in set(languages).difference(PUBLISHED_FL):
-        raise unknown("language with a published figure", lang, PUBLISHED_FL)
-    click.echo(f"{metrics.revisions['fl']}\nlang  published  measured")
+    scorer = Scorer(protocol, Runtime(device))
+    if not isinstance(scorer.metrics.get("fl"), XCometFluency):
+        raise ToolkitError(f"The protocol {scorer.protocol.name} has no xCOMET to verify. Use pan25.")
+    if unpublished := [lang for lang in languages if lang not in PUBLISHED_FL]:
+        raise unknown("language with a published figure", unpublished[0], PUBLISHED_FL)
+    click.echo(f"{scorer.revisions['fl']}\nlang  published  measured")
     passed = True
     for lang in languages or PUBLISHED_FL:
-        check = check_fluency(metrics, lang)
+        check = check_fluency(scorer, lang)
         click.echo(
             f"{lang:4}{check.published:11.5f}{check.measured:10.5f}  {'ok' if check.passed else 'DIFFERS'}"
         )

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from toolkit.base.errors import ToolkitError, unknown
-from toolkit.base.files import describe
+from toolkit.base.files import describe, recall, remember
 from toolkit.base.settings import read_toml
 from toolkit.tables import Table, read_table
 from toolkit.tables.hints import PARTS, without_hints
@@ -39,11 +39,19 @@ def chosen_edition() -> Edition | None:
 @contextmanager
 def use_edition(edition: Edition | str | Path | None) -> Iterator[Edition]:
     """Follow an edition within the block, in this thread. None keeps the current one."""
-    token = _current.set(load_edition(edition) if edition else _current.get())
+    chosen = load_edition(edition) if edition else _current.get()
+    if chosen and isinstance(edition, str | Path) and not was_ever_chosen(chosen):
+        remember(f"edition {chosen.source}", True)
+    token = _current.set(chosen)
     try:
         yield current_edition()
     finally:
         _current.reset(token)
+
+
+def was_ever_chosen(edition: Edition) -> bool:
+    """Whether it is a preset, or a file that this installation's user has named, and not only some manifest."""
+    return edition.is_preset or recall(f"edition {edition.source}") is True
 
 
 def load_edition(name: Edition | str | Path) -> Edition:

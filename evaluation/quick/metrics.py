@@ -1,0 +1,65 @@
+"""The kinds of metric in the `quick` protocol."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from evaluation.metrics import Metric, Model, Triple, formulas, toxicity
+from evaluation.metrics.similarity import Similarity, SimilaritySettings
+from evaluation.protocols import NGRAMS
+from evaluation.quick import is_calibrated
+from evaluation.scoring.marks import UNCALIBRATED
+from toolkit.base.files import ROOT
+from toolkit.task.rows import Row
+
+_WEIGHTS = ROOT / "evaluation" / "quick" / "weights"
+
+
+class QuickToxicity(toxicity.StyleAccuracy):
+    is_estimate = True
+
+    def data_files(self) -> list[Path]:
+        return [_WEIGHTS / "classifier.npz", Path(formulas.__file__)]
+
+    def marks(self, languages: Collection[str]) -> list[str]:
+        return [] if all(map(is_calibrated, languages)) else [UNCALIBRATED]
+
+    def is_among(self, rankers: Mapping[str, str | None]) -> bool:
+        return NGRAMS in rankers
+
+    def neutrality(self, rows: Sequence[Row]) -> np.ndarray:
+        from evaluation.quick.classifier import neutrality
+
+        return neutrality(rows)
+
+
+class QuickFluency(Metric):
+    is_estimate = True
+
+    @property
+    def similarity(self) -> Similarity:
+        """The protocol's own SIM where it has one, so that no text is embedded twice."""
+        found = self.others.get("sim")
+        return (
+            found if isinstance(found, Similarity) else Similarity(SimilaritySettings(), self.pool, 2025, {})
+        )
+
+    def models(self) -> list[Model]:
+        return self.similarity.models()
+
+    def data_files(self) -> list[Path]:
+        return [_WEIGHTS / "fluency.json", Path(formulas.__file__)]
+
+    def marks(self, languages: Collection[str]) -> list[str]:
+        return [] if all(map(is_calibrated, languages)) else [UNCALIBRATED]
+
+    def score(self, rows: Sequence[Triple]) -> np.ndarray:
+        from evaluation.quick.fluency import estimate
+
+        return estimate(
+            [Row(row.input, row.lang) for row in rows],
+            [row.output for row in rows],
+            [row.reference or row.input for row in rows],
+            *self.similarity.to_input_and_reference(rows),
+        )

@@ -1,0 +1,1 @@
+"""Scoring texts and submissions, and the scores that result folders store."""
