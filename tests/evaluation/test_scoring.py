@@ -91,8 +91,10 @@ def test_row_scores_ignore_order_batching_and_caching(score, monkeypatch, seed):
     def scored(name, count=120):
         for file, table, size in ((f"{name}.tsv", answers, count), ("r.tsv", sample, 120)):
             Path(file).write_bytes(format_table(table.select(draw.sample(range(120), size))).encode())
-        (found,) = report(score(f"{name}.tsv", "--references", "r.tsv", "--json", "--rows", "rows.tsv"))
-        rows = read_table("rows.tsv")
+        (found,) = report(
+            score(f"{name}.tsv", "--references", "r.tsv", "--json", "--rows", f"{name}.rows.tsv")
+        )
+        rows = read_table(f"{name}.rows.tsv")
         return found["signature"], dict(zip(rows.rows, zip(*rows.extras.values(), strict=True), strict=True))
 
     expected = scored("cold")
@@ -285,11 +287,11 @@ def test_numbered_columns_hold_further_references(score, names):
     assert wide.stdout == long.stdout and not wide.stderr
 
 
-@pytest.mark.parametrize(("name", "fails"), [("reference", True), ("neutral_b", True), ("by_ann", False)])
+@pytest.mark.parametrize(("name", "fails"), [("reference", False), ("neutral_b", True), ("by_ann", False)])
 def test_no_column_of_references_is_ignored_in_silence(score, name, fails):
-    Path("r.tsv").write_text(f"text\tneutral_sentence\t{name}\tlang\na\tone\ttwo\ten\n")
+    Path("r.tsv").write_text(f"text\tneutral_sentence\t{name}\tlang\na\tone of them\ttwo of them\ten\n")
     message = score(write("s.tsv", "a\tx"), "--references", "r.tsv", fails=fails).stderr
-    assert repr(name) in message and "--columns" in message
+    assert f"reference={name}" in message and "reference=neutral_sentence" in message
 
 
 def test_a_moved_folder_loses_only_the_path_to_its_references(toolkit, score, embedded):
