@@ -4,18 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evaluation.analysis import analyse_errors
     from evaluation.board import leaderboard, render
-    from evaluation.comparison import compare
+    from evaluation.comparison import compare, compare_all
     from evaluation.metrics import Metric
     from evaluation.scoring.scorer import Scorer
     from evaluation.scoring.submissions import score, score_all
 
-__all__ = ["Metric", "Scorer", "compare", "leaderboard", "render", "score", "score_all"]
+__all__ = [
+    "Metric",
+    "Scorer",
+    "analyse_errors",
+    "compare",
+    "compare_all",
+    "leaderboard",
+    "render",
+    "score",
+    "score_all",
+]
 
 _MODULES = {
     "Metric": "metrics",
     "Scorer": "scoring.scorer",
+    "analyse_errors": "analysis",
     "compare": "comparison",
+    "compare_all": "comparison",
     "leaderboard": "board",
     "render": "board",
     "score": "scoring.submissions",

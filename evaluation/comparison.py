@@ -1,28 +1,33 @@
-"""Two submissions on the rows they share: how large the difference is, whether it is real, and its cause."""
+"""Submissions against a baseline on the rows they share: how large each difference is, whether it is more than
+chance, and which metric causes it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evaluation import statistics
-from evaluation.board.entries import choose_rankings, in_task_order
-from evaluation.board.results import METRICS, Result, read_results
-from evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, load_protocol
-from evaluation.scoring.references import References
-from evaluation.scoring.stored import summary_path
-from toolkit.base.console import note
+from evaluation.board.disclosure import Disclosure
+from evaluation.board.entries import language_groups, scores_to_resample
+from evaluation.board.examples import Output, quote_output
+from evaluation.board.ranking import Groups, choose_rankings, in_order
+from evaluation.board.results import Result
+from evaluation.board.selection import Request, scored_alike
+from evaluation.board.texts import read_texts
+from evaluation.board.variants import entry_names
+from evaluation.scoring.marks import PARTIAL
+from evaluation.scoring.signature import Signature
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.privacy import public
-from toolkit.results.folder import MANIFEST, Manifest, locate, result_folder
+from toolkit.results.folder import locate
 from toolkit.runtime import Runtime
+from toolkit.sources.editions import use_edition
+from toolkit.task.edition import Edition
+from toolkit.task.languages import check_language
 from toolkit.task.rows import Row
-
-FACTORS = METRICS[:3]
 
 
 @dataclass
@@ -36,17 +41,16 @@ class Difference:
     low: float
     high: float
     p: float
-    parts: dict[str, float]  # what STA, SIM and FL each add to the difference
+    p_holm: float  # corrected for the number of systems that are compared with B
+    parts: dict[str, float]  # what each factor of J adds to the difference
+    metrics: dict[str, float]  # each metric's own difference
     wins: int
     ties: int
     losses: int
 
-
-@dataclass
-class Output:
-    text: str
-    scores: dict[str, float]
-    spans: list[tuple[int, int, str]]  # xCOMET's errors: start, end and severity
+    @property
+    def is_significant(self) -> bool:
+        return self.p_holm < statistics.ALPHA
 
 
 @dataclass
@@ -70,175 +74,187 @@ class Comparison:
     averages: dict[str, Difference]  # only those in which both are complete
     rows: list[Example]  # those that differ most
 
+    @property
+    def differences(self) -> dict[str, Difference]:
+        return self.languages | self.averages
+
     def report(self) -> dict[str, Any]:
         """The object that `toolkit compare --json` prints."""
         return {"format": 1, **asdict(self)}
 
 
-def compare(
-    a: str | Path,
-    b: str | Path,
+class _Paired(NamedTuple):
+    """The rows that two results share in one language."""
+
+    in_a: np.ndarray  # their places among each result's row scores
+    in_b: np.ndarray
+    a: np.ndarray  # their scores, by metric and row
+    b: np.ndarray
+    resampled: statistics.Resampled  # the difference in J
+
+
+def compare(a: str | Path, b: str | Path, **options: Any) -> Comparison:
+    """Compare A with B. The options are those of `compare_all`."""
+    return compare_all([a], b, **options)[0]
+
+
+def compare_all(
+    systems: Sequence[str | Path],
+    baseline: str | Path,
     *,
     protocol: str | Path | None = None,
     split: str | None = None,
-    references: Path | None = None,
+    references: str | Path | None = None,
+    reference_free: bool = False,
     languages: Sequence[str] = (),
     top: int = 5,
+    private_references: bool = False,
+    edition: Edition | str | Path | None = None,
     seed: int = 0,
     runtime: Runtime | None = None,
-) -> Comparison:
-    """Compare result folders, tables, zips or names under `submissions/`, scoring them first if need be."""
+) -> list[Comparison]:
+    """Compare result folders, tables, zips or names under `submissions/`, scoring them first if need be.
+
+    The `top` rows that differ most are quoted, with references that are not public only if `private_references`.
+    """
+    languages = [check_language(lang) for lang in languages]
     only = languages[0] if len(languages) == 1 else None  # also the language of a file that names none
-    first, second = _scored(locate(a, b), protocol, split, references, lang=only, runtime=runtime)
-    matches = {}
-    for lang in in_task_order(first.rows.keys() & second.rows.keys()):
-        _, ours, theirs = np.intersect1d(first.rows[lang].keys, second.rows[lang].keys, return_indices=True)
-        if len(ours):
-            matches[lang] = ours, theirs
-    if not matches:
-        raise ToolkitError(f"{a} and {b} have no scored rows in common. Run both on the same rows.")
-    if absent := [lang for lang in languages if lang not in matches]:
-        raise unknown("language of both submissions", absent[0], matches)
-    matches = {lang: match for lang, match in matches.items() if not languages or lang in languages}
+    with use_edition(edition):
+        request = Request(protocol, split, references, reference_free, only, runtime)
+        results = scored_alike(locate(*systems, baseline), request)
+        groups = language_groups(results[-1])
+    *others, base = results
+    *names, base_name = entry_names([[result] for result in results])
+    disclosure = Disclosure([results], private_references or None) if top else None
+    resamples = statistics.resamples_for(len(others))
 
-    series, resampled = {}, {}
-    for lang, (ours, theirs) in matches.items():
-        series[lang] = first.rows[lang].scores[:, ours], second.rows[lang].scores[:, theirs]
-        resampled[lang] = statistics.resample(series[lang][0][-1] - series[lang][1][-1], lang, seed)
+    comparisons = []
+    for name, result in zip(names, others, strict=True):
+        pairs = _pair(result, base, in_order(result.rows.keys() & base.rows.keys(), groups), seed, resamples)
+        if not pairs:
+            raise ToolkitError(
+                f"{name} and {base_name} have no scored rows in common. Run both on the same rows."
+            )
+        if absent := [lang for lang in languages if lang not in pairs]:
+            raise unknown(f"language of both {name} and {base_name}:", absent[0], pairs)
+        pairs = {lang: pair for lang, pair in pairs.items() if lang in languages or not languages}
+        signature = base.scores.signature
+        comparison = Comparison(
+            a=name,
+            b=base_name,
+            protocol=signature.protocol,
+            signature=public(str(signature)),
+            marks={"a": result.marks, "b": base.marks},
+            languages={lang: _difference([pair], signature) for lang, pair in pairs.items()},
+            averages={
+                average: _difference([pairs[lang] for lang in group], signature)
+                for average, group in _averages(result, base, languages, groups).items()
+                if pairs.keys() >= set(group)
+            },
+            rows=_examples(result, base, pairs, top, disclosure) if disclosure else [],
+        )
+        comparisons.append(comparison)
+    _correct_p_values(comparisons)
+    return comparisons
 
-    def difference(group: Sequence[str]) -> Difference:
-        return _difference([series[x] for x in group], statistics.average([resampled[x] for x in group]))
 
-    whole = languages or not ({*first.scores.marks} & {*second.scores.marks} & {"partial"})
-    covered = languages or first.scores.languages.keys() | second.scores.languages.keys()
-    averages = {
-        name: difference(group)
-        for name, group in choose_rankings(covered)
-        if (whole or name != "Mean")
-        and None not in (first.scores.average(group), second.scores.average(group))
+def _pair(a: Result, b: Result, languages: Sequence[str], seed: int, resamples: int) -> dict[str, _Paired]:
+    pairs = {}
+    for lang in languages:
+        _, in_a, in_b = np.intersect1d(a.rows[lang].keys, b.rows[lang].keys, return_indices=True)
+        if len(in_a):
+            scores_a = scores_to_resample(a, a.rows[lang].scores[:, in_a])
+            scores_b = scores_to_resample(b, b.rows[lang].scores[:, in_b])
+            resampled = statistics.resample(scores_a[-1] - scores_b[-1], lang, seed, resamples)
+            pairs[lang] = _Paired(in_a, in_b, scores_a, scores_b, resampled)
+    return pairs
+
+
+def _averages(a: Result, b: Result, chosen: Sequence[str], groups: Groups) -> dict[str, tuple[str, ...]]:
+    """The averages in which both are complete. Two partial runs get no mean of what they happen to have."""
+    rankings = dict(choose_rankings(chosen or a.scores.languages.keys() | b.scores.languages.keys(), groups))
+    if PARTIAL in a.marks and PARTIAL in b.marks and not chosen:
+        rankings = {name: group for name, group in rankings.items() if name in groups}
+    return {
+        name: group
+        for name, group in rankings.items()
+        if None not in (a.scores.average(group), b.scores.average(group))
     }
-    return Comparison(
-        first.scores.name,
-        second.scores.name,
-        first.scores.protocol,
-        public(str(first.scores.signature)),
-        {"a": list(first.scores.marks), "b": list(second.scores.marks)},
-        {lang: difference([lang]) for lang in matches},
-        averages,
-        _examples(first, second, matches, top),
-    )
 
 
-def explain(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Split each row's difference in J among STA, SIM and FL, by their Shapley values in the product."""
-    parts = []
-    for own, x, y in ((0, 1, 2), (1, 0, 2), (2, 0, 1)):
-        others = (a[x] * a[y] + b[x] * b[y]) / 3 + (a[x] * b[y] + b[x] * a[y]) / 6
-        parts.append((a[own] - b[own]) * others)
-    # With several references J is a mean of products, which leaves a small rest to share out.
-    return np.array(parts) + (a[-1] - b[-1] - sum(parts)) / 3
-
-
-def _difference(series: list[tuple[np.ndarray, np.ndarray]], resampled: statistics.Resampled) -> Difference:
-    gaps = np.concatenate([a[-1] - b[-1] for a, b in series])
+def _difference(languages: Sequence[_Paired], signature: Signature) -> Difference:
+    resampled = statistics.average([pair.resampled for pair in languages])
+    gaps = np.concatenate([pair.a[-1] - pair.b[-1] for pair in languages])
     wins, losses = int((gaps > statistics.TIE).sum()), int((gaps < -statistics.TIE).sum())
     low, high = (resampled.mean + resampled.margins()).tolist()
-    parts = np.mean([explain(a, b).mean(axis=1) for a, b in series], axis=0)
+    metrics = np.mean([(pair.a - pair.b).mean(axis=1) for pair in languages], axis=0)
+    parts = np.mean([_parts(pair, signature) for pair in languages], axis=0)
+    p = float(resampled.p_value())
     return Difference(
         n=len(gaps),
-        a=fmean(a[-1].mean() for a, _ in series),
-        b=fmean(b[-1].mean() for _, b in series),
+        a=fmean(pair.a[-1].mean() for pair in languages),
+        b=fmean(pair.b[-1].mean() for pair in languages),
         difference=float(resampled.mean),
         low=low,
         high=high,
-        p=float(resampled.p_value()),
-        parts=dict(zip(FACTORS, parts.tolist(), strict=True)),
+        p=p,
+        p_holm=p,
+        parts=dict(zip(dict.fromkeys(signature.factors), parts.tolist(), strict=True)),
+        metrics=dict(zip(signature.metrics, metrics[:-1].tolist(), strict=True)),
         wins=wins,
         ties=len(gaps) - wins - losses,
         losses=losses,
     )
 
 
+def _parts(pair: _Paired, signature: Signature) -> np.ndarray:
+    columns = [signature.columns.index(column) for column in dict.fromkeys([*signature.factors, "j"])]
+    a, b = pair.a[columns], pair.b[columns]
+    if signature.product_of_means:
+        a, b = a.mean(axis=1, keepdims=True), b.mean(axis=1, keepdims=True)
+    return explain(a, b).mean(axis=1)
+
+
+def explain(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Split each row's difference in J among its factors, by their Shapley values in the product.
+
+    `a` and `b` hold each factor's row scores, and then J's. A factor's value is its own change times the mean
+    product of the others on the straight path from `b` to `a`, which Gaussian quadrature gives exactly.
+    """
+    changes = a[:-1] - b[:-1]
+    parts = np.zeros_like(changes)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(len(changes)), strict=True):
+        on_the_path = b[:-1] + changes * (node + 1) / 2
+        for factor, change in enumerate(changes):
+            parts[factor] += weight / 2 * change * np.delete(on_the_path, factor, axis=0).prod(axis=0)
+    # With several references J is a mean of products, which leaves a small rest to share out.
+    return parts + (a[-1] - b[-1] - parts.sum(axis=0)) / len(parts)
+
+
+def _correct_p_values(comparisons: Sequence[Comparison]) -> None:
+    """The systems in one language, or in one average, are a family for Holm's correction."""
+    for column in {column for comparison in comparisons for column in comparison.differences}:
+        family = [one.differences[column] for one in comparisons if column in one.differences]
+        for found, p in zip(family, statistics.holm([found.p for found in family]).tolist(), strict=True):
+            found.p_holm = p
+
+
 def _examples(
-    a: Result, b: Result, matches: dict[str, tuple[np.ndarray, np.ndarray]], top: int
+    a: Result, b: Result, pairs: dict[str, _Paired], top: int, disclosure: Disclosure
 ) -> list[Example]:
-    gaps = [
-        (float(a.rows[lang].scores[-1, ours] - b.rows[lang].scores[-1, theirs]), lang, ours, theirs)
-        for lang, match in matches.items()
-        for ours, theirs in zip(*match, strict=True)
-    ]
-    widest = sorted((gap for gap in gaps if abs(gap[0]) > statistics.TIE), key=lambda gap: -abs(gap[0]))[:top]
+    widest = []
+    for lang, pair in pairs.items():
+        gaps = a.rows[lang].scores[-1, pair.in_a] - b.rows[lang].scores[-1, pair.in_b]
+        for index in np.argsort(-np.abs(gaps), kind="stable")[:top]:
+            if abs(gaps[index]) > statistics.TIE:
+                widest.append((float(gaps[index]), lang, pair.in_a[index], pair.in_b[index]))
     if not widest:
         return []
-    (inputs, texts_a), texts_b, references = a.texts(), b.texts().outputs, a.references() or b.references()
-
-    def output(result: Result, texts: dict[str, np.ndarray], lang: str, at: int) -> Output:
-        rows = result.rows[lang]
-        spans = [span.split(":") for span in rows.spans[at].split(",") if span]
-        scores = dict(zip(METRICS, rows.scores[:, at].tolist(), strict=True))
-        return Output(texts[lang][at], scores, [(int(start), int(end), kind) for start, end, kind in spans])
-
+    texts_a, texts_b = read_texts(a), read_texts(b)
     examples = []
-    for gap, lang, ours, theirs in widest:
-        row = Row(inputs[lang][ours], lang)
-        sides = output(a, texts_a, lang, ours), output(b, texts_b, lang, theirs)
-        examples.append(Example(lang, row.text, references.get(row, []), gap, *sides))
+    for gap, lang, in_a, in_b in sorted(widest, key=lambda row: -abs(row[0]))[:top]:
+        row = Row(texts_a[lang].inputs[in_a], lang)
+        output_a = quote_output(a, texts_a[lang], in_a, disclosure)
+        output_b = quote_output(b, texts_b[lang], in_b, disclosure)
+        examples.append(Example(lang, row.text, disclosure.references(a, row), gap, output_a, output_b))
     return examples
-
-
-def _scored(
-    paths: list[Path],
-    protocol: str | Path | None,
-    split: str | None,
-    file: Path | None,
-    **options: Any,
-) -> list[Result]:
-    """Both under one signature: a stored one if there is any, and official scores before others."""
-    name = load_protocol(protocol).name if protocol else None
-    ours, theirs = (
-        {r.scores.signature: r for r in read_results(folder) if r.has_table} if folder else {}
-        for folder in map(result_folder, paths)
-    )
-    pairs = [
-        [result, theirs[signature]]
-        for signature, result in ours.items()
-        if signature in theirs
-        and name in (None, result.scores.protocol)
-        and split in (None, result.scores.split)
-    ]
-    pairs = [pair for pair in pairs if pair[0].rows and pair[1].rows]
-    # A protocol file may have changed under its name, and only the scorer can tell.
-    asked = (protocol and str(protocol) not in PROTOCOLS) or (
-        options.get("runtime") or Runtime()
-    ).precision != "auto"
-    if pairs and not file and not asked:
-        pairs.sort(key=lambda p: (p[0].scores.protocol != DEFAULT_PROTOCOL, "estimate" in p[0].scores.marks))
-        if len(pairs) > 1:
-            note(f"They share {len(pairs)} signatures. Choose with --protocol, --split or --references.")
-        return pairs[0]
-
-    from evaluation import score_all
-
-    if not (split or file) and (earlier := [*ours.values(), *theirs.values()]):
-        references = _earlier_references(earlier)
-        split, file = references.split, references.file
-    used = {result.scores.protocol for result in [*ours.values(), *theirs.values()]}
-    protocol = protocol or next((preset for preset in PROTOCOLS if preset in used), DEFAULT_PROTOCOL)
-    results = []
-    for outcome in score_all(paths, split=split, references=file, protocol=protocol, **options):
-        if isinstance(outcome, ToolkitError):
-            raise outcome
-        folder, scores = outcome
-        summary = summary_path(folder, scores.signature)
-        results.append(Result(folder, Manifest.read(folder / MANIFEST), scores, summary))
-    if results[0].scores.signature != results[1].scores.signature:
-        raise ToolkitError("The two were run on different splits. Choose one with --split or --references.")
-    return results
-
-
-def _earlier_references(results: list[Result]) -> References:
-    """The first that can still be had: a folder that has moved has lost the path to its own."""
-    for result in results[:-1]:
-        with suppress(ToolkitError):
-            return result.load_references()
-    return results[-1].load_references()

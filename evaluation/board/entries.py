@@ -1,165 +1,162 @@
-"""From stored scores and published tables to ranked boards."""
+"""From the stored scores of one signature to a board's entries."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
+from typing import Any
 
 import numpy as np
 
 from evaluation import statistics
 from evaluation.board.model import Board, Entry, Figure, Ranking
-from evaluation.board.results import METRICS, Result
-from evaluation.published import Published
+from evaluation.board.ranking import Groups, choose_rankings
+from evaluation.board.results import Result, RowScores
+from evaluation.board.variants import entry_names, fold_seeds
+from evaluation.scoring.marks import ESTIMATE, MODEL_WRITTEN, PARTIAL, REFERENCE_FREE
 from toolkit.base.errors import ToolkitError
 from toolkit.base.privacy import public
-from toolkit.task.languages import LANGUAGES, NON_PARALLEL, PARALLEL
+from toolkit.results.folder import linked_edition
+from toolkit.sources.editions import DEFAULT_EDITION, chosen_edition
+from toolkit.task.edition import Edition
 
-OFFICIAL = (Ranking("AvgP", PARALLEL), Ranking("AvgNP", NON_PARALLEL))
-
-_METHOD = (
-    "Intervals are 95% bootstrap intervals. Entries share a rank when a paired test cannot tell them apart "
-    f"(p >= {statistics.ALPHA})."
-)
+# These describe what the scores were computed with, and so hold for a whole board.
+BOARD_MARKS = (ESTIMATE, REFERENCE_FREE, MODEL_WRITTEN)
 
 
-def local_board(
-    results: Sequence[Result], root: Path, metric: str, chosen: Sequence[str], seed: int
-) -> Board:
-    """Rank results that share a signature."""
-    first = results[0].scores
-    present = {lang for result in results for lang in result.scores.languages}
-    # A whole entry shows which languages the references have. Without one, expect the task's own.
-    whole = {lang for r in results if "partial" not in r.scores.marks for lang in r.scores.languages}
-    expected = present.union(*(group for _, group in OFFICIAL if present & set(group)))
-    rankings = choose_rankings(chosen or whole or expected)
+def trusted(results: Sequence[Result]) -> Sequence[Result]:
+    """Those that this installation computed. Self-reported ones shape a board only where it has no others."""
+    return [result for result in results if result.is_computed_here] or results
 
-    names = Counter(result.scores.name for result in results)
-    entries = []
-    for result in results:
-        name = result.scores.name
-        place = result.folder.relative_to(root).as_posix()
-        entries.append(_entry(result, public(name) if names[name] == 1 else place, rankings))
 
-    source = f"the {first.split} split" if first.split else Path(first.references or "a file").name
-    estimate = " (estimate)" if "estimate" in first.marks else ""
-    title = f"{first.protocol}{estimate} on {source}"
-    board = Board(title, first.protocol, public(str(first.signature)), rankings, entries, metric)
-    tested, untested = set[str](), set[str]()
-    for ranking in rankings:
-        ranked = [entry for entry in entries if ranking.name in entry.figures["j"]]
-        paired = {entry.name: entry.result for entry in ranked if entry.result and entry.result.rows}
-        _rank(board, ranking, ranked, paired, seed)
-        tested |= paired.keys()
-        untested |= {entry.name for entry in ranked} - paired.keys()
-    if tested:
-        board.notes.append(_METHOD)
-    if untested:
-        board.notes.append(
-            f"No row scores are stored for {', '.join(sorted(untested)) if tested else 'these entries'}, "
-            "so there are no intervals or shared ranks for them: their ranks follow the figures alone."
-        )
-    if first.split == "sample":
-        board.notes.append("The sample is small and model-written. It is no benchmark.")
+def local_board(results: Sequence[Result], chosen: Sequence[str] = ()) -> Board:
+    """The entries of results that share a signature, not yet ranked. `chosen` holds languages to rank by."""
+    rivals = trusted(results)
+    scores = rivals[0].scores
+    groups = language_groups(rivals[0])
+    rankings = choose_rankings(chosen or _expected_languages(rivals, groups), groups)
+
+    folded = fold_seeds(results)
+    entries = [_entry(name, group, rankings) for name, group in zip(entry_names(folded), folded, strict=True)]
+    for entry in entries:
+        first = entry.results[0]
+        if not first.scores.is_ranked or first.is_computed_here != rivals[0].is_computed_here:
+            entry.status = "unranked"
+    marks = [mark for mark in BOARD_MARKS if any(mark in result.marks for result in rivals)]
+    signature = public(str(scores.signature))
+    board = Board(title_of(rivals[0], marks), scores.protocol, signature, rankings, entries, scores.columns)
+    board.marks, board.notes = marks, _notes(board, rivals[0])
     return board
 
 
-def choose_rankings(languages: Collection[str]) -> list[Ranking]:
-    """AvgP and AvgNP where all their languages are there, and a plain mean of the languages left over."""
-    rankings = [ranking for ranking in OFFICIAL if set(ranking.languages) <= set(languages)]
-    rest = set(languages).difference(*(ranking.languages for ranking in rankings))
-    return [*rankings, Ranking("Mean", in_task_order(rest))] if rest else rankings
+def language_groups(result: Result) -> Groups:
+    """Those of the chosen edition, or else of the result's own, as its file gives them now."""
+    edition = chosen_edition() or _own_edition(result)
+    return edition.groups if edition else result.scores.groups
 
 
-def in_task_order(languages: Collection[str]) -> tuple[str, ...]:
-    return (*(lang for lang in LANGUAGES if lang in languages), *sorted(set(languages) - set(LANGUAGES)))
+def _own_edition(result: Result) -> Edition | None:
+    with suppress(ToolkitError, OSError):
+        return linked_edition(result.scores.edition, result.folder)
+    return None
 
 
-def _entry(result: Result, name: str, rankings: list[Ranking]) -> Entry:
+def title_of(result: Result, marks: Sequence[str]) -> str:
     scores = result.scores
-    shown = {
-        lang: scores.languages[lang] for _, group in rankings for lang in group if lang in scores.languages
-    }
-    figures = {}
-    for metric in METRICS:
-        averages = {title: scores.average(group, metric) for title, group in rankings}
-        figures[metric] = {
-            **{title: Figure(value) for title, value in averages.items() if value is not None},
-            **{lang: Figure(getattr(one, metric), complete=one.complete) for lang, one in shown.items()},
-        }
-    facts = result.manifest.model_dump(exclude={"format", "name", "rows", "identity", "seen_rows"})
-    facts["fallbacks"] = {reason: len(rows) for reason, rows in facts["fallbacks"].items()}
-    facts |= facts.pop("provenance")
-    provenance = {key: value for key, value in facts.items() if value or (key, value) == ("seed", 0)}
-    rows = {lang: one.n for lang, one in shown.items()}
-    return Entry(name, figures, list(scores.marks), rows, public(provenance), result)
+    if scores.split:
+        edition = None if scores.edition == DEFAULT_EDITION else _own_edition(result)
+        source = f"the {scores.split} split" + (f" of {edition.name}" if edition else "")
+    else:
+        source = Path(scores.references or result.manifest.input or "a file").name
+    labels = f" ({', '.join(marks)})" if marks else ""
+    return f"{scores.protocol}{labels} on {source}"
 
 
-def _paired(results: Collection[Result], lang: str) -> np.ndarray:
-    """Scores by metric, entry and row. Complete entries differ only in how often they repeat an input."""
-    rows = [result.rows[lang] for result in results]
-    keys, counts = np.unique(np.concatenate([one.keys for one in rows]), return_counts=True)
-    common = keys[counts == len(rows)]
-    if not len(common):
-        raise ToolkitError(f"Row scores of one signature have no {lang} input in common. Score them again.")
-    return np.stack([one.scores[:, np.searchsorted(one.keys, common)] for one in rows], axis=1)
+def _expected_languages(results: Sequence[Result], groups: Groups) -> set[str]:
+    """A whole entry shows which languages there are. Without one, expect all of each group that is begun."""
+    whole = {lang for result in results if PARTIAL not in result.marks for lang in result.scores.languages}
+    present = {lang for result in results for lang in result.scores.languages}
+    return whole or present.union(*(group for group in groups.values() if present.intersection(group)))
 
 
-def _rank(board: Board, ranking: Ranking, ranked: list[Entry], paired: dict[str, Result], seed: int) -> None:
-    """Give every figure of the ranked entries its rank, and of the paired ones its interval."""
-    resampled = {}
-    if paired:
-        for lang in ranking.languages:
-            resampled[lang] = statistics.resample(_paired(paired.values(), lang), lang, seed)
-        resampled[ranking.name] = statistics.average(list(resampled.values()))
-    for column in ranking.columns:
-        for index, metric in enumerate(METRICS):
-            figures = {entry.name: entry.figures[metric][column] for entry in ranked}
-            if not paired:
-                _set_ranks(figures)
-                continue
-            systems = resampled[column].select(index)
-            for name, (below, above) in zip(paired, systems.margins().T.tolist(), strict=True):
-                figure = figures[name]
-                figure.low, figure.high = figure.value + below, figure.value + above
-            _set_ranks(figures, list(paired), systems.against)
-    board.p_values[ranking.name] = {}
-    if paired:
-        matrix = statistics.paired_p_values(resampled[ranking.name].select(METRICS.index(board.metric)))
-        for name, p in zip(paired, matrix.round(5).tolist(), strict=True):
-            board.p_values[ranking.name][name] = dict(zip(paired, p, strict=True))
+def with_other_inputs(results: Sequence[Result]) -> list[Result]:
+    """The results whose row scores cannot be paired with the rest: a complete language has other keys."""
+    inputs: defaultdict[str, dict[Path, bytes]] = defaultdict(dict)
+    for result in results:
+        for lang, rows in result.rows.items():
+            if result.scores.languages[lang].complete:
+                is_repeat = np.diff(rows.keys, prepend=rows.keys[0]) == 1
+                inputs[lang][result.folder] = rows.keys[~is_repeat].tobytes()
+    odd = set()
+    for by_folder in inputs.values():
+        voters = trusted([result for result in results if result.folder in by_folder])
+        ((usual, _),) = Counter(by_folder[result.folder] for result in voters).most_common(1)
+        odd |= {folder for folder, keys in by_folder.items() if keys != usual}
+    return [result for result in results if result.folder in odd]
 
 
-def _set_ranks(
-    figures: dict[str, Figure], tested: Sequence[str] = (), test: statistics.Test | None = None
-) -> None:
-    values = {name: figure.value for name, figure in figures.items()}
-    for name, rank in statistics.ranks(values, tested, test).items():
-        figures[name].rank = rank
+def _entry(name: str, results: Sequence[Result], rankings: list[Ranking]) -> Entry:
+    """The figures are means over the results, which differ only in their seeds."""
+    first = results[0]
+    languages = [lang for ranking in rankings for lang in ranking.languages if lang in first.scores.languages]
+    entry = Entry(name, {}, first.marks, provenance=_provenance(results), results=list(results))
+    entry.rows = {lang: first.scores.languages[lang].n for lang in languages}
+    for metric in first.scores.columns:
+        figures = entry.figures[metric] = {}
+        for average, group in rankings:
+            values = [result.scores.average(group, metric) for result in results]
+            if None not in values:
+                figures[average] = _over_seeds([value for value in values if value is not None])
+        for lang in languages:
+            figures[lang] = _over_seeds([result.scores.languages[lang][metric] for result in results])
+            figures[lang].complete = first.scores.languages[lang].complete
+    for lang in languages if first.rows else ():
+        seeds = [scores_to_resample(result, result.rows[lang].scores) for result in results]
+        entry.row_scores[lang] = RowScores(first.rows[lang].keys, sum(seeds[1:], seeds[0]) / len(seeds))
+    return entry
 
 
-def published_board(table: Published, metric: str, chosen: Sequence[str]) -> Board:
-    """A published table with its own averages and ranks. Those it does not give follow from its figures."""
-    rankings = choose_rankings([lang for lang in chosen or LANGUAGES if lang in table.columns])
-    entries = {name: Entry(name, {}, provenance={"kind": table.kind(name)}) for name in table.figures["j"]}
-    for measure, rows in table.figures.items():
-        for name, values in rows.items():
-            given = {c: v for c, v in zip(table.columns, values, strict=True) if v is not None}
-            figures = entries[name].figures[measure] = {}
-            for title, group in rankings:
-                figures |= {lang: Figure(given[lang]) for lang in group if lang in given}
-                if given.keys() >= set(group):
-                    figures[title] = Figure(given.get(title, fmean(given[lang] for lang in group)))
-                else:
-                    entries[name].marks = ["partial"]
-        for title, _ in rankings:
-            rivals = {name: entries[name].figures[measure] for name in rows if table.kind(name) != "human"}
-            averages = {name: figures[title] for name, figures in rivals.items() if title in figures}
-            _set_ranks(averages)
-            if table.ranks and title != "Mean":
-                for name, figure in averages.items():
-                    figure.rank = table.ranks[list(rows).index(name)]
-    notes = [*table.notes, "Another split than any local score's, and never ranked with one.", table.credit]
-    return Board(
-        table.title, table.protocol, None, rankings, [*entries.values()], metric, notes, table.digits
-    )
+def _over_seeds(values: list[float]) -> Figure:
+    return Figure(fmean(values), sd=stdev(values) if len(values) > 1 else None)
+
+
+def scores_to_resample(result: Result, scores: np.ndarray) -> np.ndarray:
+    """Row scores whose means are the result's figures, also where J is a product of means."""
+    signature = result.scores.signature
+    if not signature.product_of_means:
+        return scores
+    factors = scores[[signature.columns.index(factor) for factor in signature.factors]]
+    return np.vstack([scores[:-1], statistics.product_of_means(factors)])
+
+
+def _provenance(results: Sequence[Result]) -> dict[str, Any]:
+    manifest = results[0].manifest.public()
+    shown = ["system", "recipe", "seed", "split", "input", "settings", "models", "tokenizers", "datasets"]
+    shown += ["packages", "device", "precision", "created", "seconds"]
+    facts = {name: getattr(manifest, name) for name in shown} | manifest.provenance.model_dump(mode="json")
+    facts["fallbacks"] = {reason: len(rows) for reason, rows in manifest.fallbacks.items()}
+    if len(results) > 1:
+        facts["seed"] = [result.manifest.seed for result in results]
+        facts["folders"] = [public(result.name) for result in results]
+    return {name: value for name, value in facts.items() if value or (name, value) == ("seed", 0)}
+
+
+def _notes(board: Board, first: Result) -> list[str]:
+    notes = []
+    ranked = [entry for entry in board.entries if entry.status == "ranked"]
+    if untested := [entry.name for entry in ranked if not entry.row_scores]:
+        names = "these entries" if len(untested) == len(ranked) else ", ".join(sorted(untested))
+        notes.append(f"No row scores are stored for {names}, so their ranks follow the figures alone.")
+    if first.is_computed_here and any(not entry.results[0].is_computed_here for entry in board.entries):
+        notes.append("Self-reported entries are not ranked with those that were scored here.")
+    seeds = {len(entry.results) for entry in board.entries}
+    if max(seeds) > 1:
+        how_many = f"{max(seeds)} seeds" if len(seeds - {1}) == 1 else "several seeds"
+        notes.append(
+            f"A figure with ± is the mean and standard deviation over {how_many}. "
+            "Intervals and tests use each row's mean over the seeds."
+        )
+    if first.scores.split == "sample" and first.scores.edition == DEFAULT_EDITION:
+        notes.append("The sample is small and model-written. It is no benchmark.")
+    return notes

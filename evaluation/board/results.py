@@ -1,40 +1,49 @@
 """Reading scored result folders. The folder tree is the whole database."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from evaluation.scoring.filing import is_superseded
-from evaluation.scoring.references import References, references_of
-from evaluation.scoring.stored import Scores, read_rows
+from evaluation.scoring.marks import SELF_REPORTED
+from evaluation.scoring.stored import Scores, computed_here, read_rows
 from toolkit.base.console import note, warn
-from toolkit.base.errors import ToolkitError
+from toolkit.base.errors import ToolkitError, first_line
 from toolkit.base.files import file_digest
-from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest, find_results
-from toolkit.tables import read_table
-from toolkit.task.rows import Row
+from toolkit.base.privacy import public
+from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest
+from toolkit.task.languages import check_language
 
-METRICS = ("sta", "sim", "fl", "j")
+# What reading someone else's files may raise. JSON that is nested too deeply gives the last.
+READ_ERRORS = (ToolkitError, OSError, ValueError, RecursionError)
 
 
 class RowScores(NamedTuple):
-    """One language of one result: a column for each row, in the order of the sorted `keys`."""
+    """One entry's scores in one language, which pair with another's by their keys."""
+
+    keys: np.ndarray  # a number for each input, in rising order
+    scores: np.ndarray  # by metric, and then by key
+
+
+class StoredRows(NamedTuple):
+    """All that a result folder holds on one language's rows, in the order of the sorted `keys`."""
 
     keys: np.ndarray
-    scores: np.ndarray  # a row for each of METRICS
-    places: np.ndarray  # the inputs' rows in submission.tsv
+    scores: np.ndarray
+    places: np.ndarray  # the rows of submission.tsv
     spans: np.ndarray
+    p_neutral: np.ndarray  # NaN where it was not stored
 
 
-class Texts(NamedTuple):
-    """The columns of submission.tsv by language, in the order of the row scores."""
+class LeftOut(NamedTuple):
+    """A result that is not shown, and why. Neither text holds a local path."""
 
-    inputs: dict[str, np.ndarray]
-    outputs: dict[str, np.ndarray]
+    name: str
+    error: str
 
 
 @dataclass
@@ -45,86 +54,112 @@ class Result:
     manifest: Manifest
     scores: Scores
     summary: Path
-    has_table: bool = True  # submission.tsv is there, as it was scored
+    rows: dict[str, StoredRows]  # by language; empty in a fresh clone, which holds the summaries alone
+    has_table: bool  # submission.tsv is there, as it was scored
+    is_computed_here: bool
+    gives_references_away: bool  # under this signature or another
 
-    @cached_property
-    def rows(self) -> dict[str, RowScores]:
-        """Row scores by language. Empty in a fresh clone, which holds the summaries alone."""
-        path = self.summary.with_suffix(".tsv")
-        if not path.is_file():
-            return {}
+    @property
+    def name(self) -> str:
+        return self.scores.name
+
+    @property
+    def marks(self) -> list[str]:
+        marks = [mark for mark in self.scores.marks if mark != SELF_REPORTED]
+        return marks if self.is_computed_here else [*marks, SELF_REPORTED]
+
+
+@dataclass
+class Collection:
+    """The current scores of some result folders. What cannot be read is reported, and never stops the rest."""
+
+    results: list[Result] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    def leave_out(self, folder: Path, error: Exception | str) -> None:
+        message = error if isinstance(error, str) else first_line(error)
+        warn(f"{folder} is left out: {message}")
+        for path in (folder.resolve(), folder):
+            message = message.replace(f"{path}{os.sep}", "")
+        self.left_out.append(LeftOut(public(_printable_name(folder)), public(message)))
+
+
+def collect_results(folders: Iterable[Path], with_superseded: bool = False) -> Collection:
+    """A result that a team's later file has replaced is passed over, unless `with_superseded`."""
+    found = Collection()
+    for folder in folders:
         try:
-            rows = read_rows(self.summary, self.scores)
-            keys = np.frombuffer(bytes.fromhex(rows["key"].tobytes().decode()), "<u8")
-        except (ValueError, OSError) as error:
-            warn(f"{path} is damaged ({error}), so it is left out. Run `toolkit score` on it.")
-            return {}
-        order = np.lexsort((rows["j"], keys))
-        langs, found = rows["lang"][order], {}
-        for lang in self.scores.languages:
-            at = order[langs == lang]
-            # An input may be answered once for each of its references. Repeats take the next keys up.
-            repeats = (np.arange(len(at)) - np.searchsorted(keys[at], keys[at])).astype("u8")
-            scores = np.array([rows[metric][at] for metric in METRICS])
-            found[lang] = RowScores(keys[at] + repeats, scores, rows["row"][at], rows["spans"][at])
-        return found
-
-    def texts(self) -> Texts:
-        try:
-            table = read_table(self.folder / SUBMISSION)
-            columns = np.array([row.text for row in table.rows], object), np.array(table.outputs, object)
-            return Texts(
-                *({lang: cells[rows.places] for lang, rows in self.rows.items()} for cells in columns)
-            )
-        except LookupError:
-            raise ToolkitError(f"The scores in {self.folder} do not fit its table. Run it again.") from None
-
-    def load_references(self) -> References:
-        """The very references that were scored against."""
-        return references_of(self.folder, self.scores)
-
-    def references(self) -> dict[Row, list[str]]:
-        """Each input's references. Empty, with a warning, where they cannot be had any more."""
-        try:
-            return self.load_references().by_row
-        except (ToolkitError, OSError) as error:
-            warn(f"References are left out. {error}")
-            return {}
+            if with_superseded or not is_superseded(folder):
+                _collect(folder, found)
+        except READ_ERRORS as error:
+            found.leave_out(folder, error)
+    return found
 
 
-def read_results(folder: Path) -> Iterator[Result]:
-    """A folder's current scores, one for each signature. Stale and damaged ones are reported."""
+def _collect(folder: Path, found: Collection) -> None:
     manifest = Manifest.read(folder / MANIFEST)
+    summaries = sorted((folder / SCORES).glob("*.json"))
+    if not summaries:
+        note(f"{folder} is not scored yet.")
     table = folder / SUBMISSION
-    has_table = table.is_file() and file_digest(table) == manifest.submission
-    if table.is_file() and not has_table:
+    if summaries and table.is_file() and file_digest(table) != manifest.submission:
         warn(f"{table} was edited after its run. The scores stored beside it are those of the run.")
-    for summary in sorted((folder / SCORES).glob("*.json")):
+    results = []
+    for summary in summaries:
         try:
-            scores = Scores.read(summary)
-        except (ToolkitError, OSError) as error:
-            warn(str(error))
-            continue
-        scores.name = manifest.name_in(folder)
-        result = Result(folder, manifest, scores, summary, has_table)
-        if scores.submission == manifest.submission:
-            # Row scores that are there must bear the summary out.
-            if not summary.with_suffix(".tsv").is_file() or result.rows:
-                yield result
-        else:
-            warn(f"{summary} is left out: the submission has changed since. Run `toolkit score` on it.")
+            results.append(read_result(folder, manifest, summary))
+        except READ_ERRORS as error:
+            found.leave_out(folder, error)
+    for result in results:
+        result.gives_references_away = any(one.scores.gives_references_away for one in results)
+    # A copy of a summary under another name must not enter the folder twice.
+    results.sort(key=lambda result: result.is_computed_here)
+    found.results += {result.scores.signature: result for result in results}.values()
 
 
-def collect_results(root: Path) -> list[Result]:
-    """All current scores at or below `root`. A damaged folder is reported, and the rest are returned."""
-    results: list[Result] = []
-    for folder in find_results(root):
-        if is_superseded(folder):
-            continue
-        try:
-            results += read_results(folder)
-            if not (folder / SCORES).exists() and Manifest.read(folder / MANIFEST).split != "test":
-                note(f"{folder} is not scored yet.")
-        except (ToolkitError, OSError) as error:
-            warn(str(error))
-    return results
+def read_result(folder: Path, manifest: Manifest, summary: Path) -> Result:
+    scores = Scores.read(summary)
+    scores.name = manifest.name_in(folder)
+    if scores.submission != manifest.submission:
+        raise ToolkitError(f"{summary} is of an earlier submission. Run `toolkit score` on the folder.")
+    if not scores.languages:
+        raise ToolkitError(f"{summary} holds no figures. Run `toolkit score` on the folder.")
+    for lang in {*scores.languages}.union(*scores.groups.values()):
+        check_language(lang, str(summary))
+    is_computed_here = computed_here(summary)
+    table = folder / SUBMISSION
+    has_table = is_computed_here or (table.is_file() and file_digest(table) == manifest.submission)
+    rows = _rows(summary, scores)
+    return Result(
+        folder, manifest, scores, summary, rows, has_table, is_computed_here, scores.gives_references_away
+    )
+
+
+def _rows(summary: Path, scores: Scores) -> dict[str, StoredRows]:
+    path = summary.with_suffix(".tsv")
+    if not path.is_file():
+        return {}
+    try:
+        rows = read_rows(summary, scores)
+        keys = np.frombuffer(bytes.fromhex(rows["key"].tobytes().decode()), "<u8", count=len(rows))
+    except ValueError as error:
+        raise ToolkitError(f"{path} is damaged ({error}). Run `toolkit score` on the folder.") from None
+    order = np.lexsort((rows["j"], keys))
+    langs = rows["lang"][order]
+    found = {}
+    for lang in scores.languages:
+        own = order[langs == lang]
+        # An input may be answered once for each of its references. Repeats take the next keys up.
+        repeats = np.arange(len(own)) - np.searchsorted(keys[own], keys[own])
+        found[lang] = StoredRows(
+            keys[own] + repeats.astype("u8"),
+            np.array([rows[column][own] for column in scores.columns]),
+            rows["row"][own],
+            rows["spans"][own],
+            rows["p_neutral"][own],
+        )
+    return found
+
+
+def _printable_name(folder: Path) -> str:
+    return "".join(char if char.isprintable() else "_" for char in folder.resolve().name)

@@ -2,108 +2,103 @@
 
 import base64
 import json
-import string
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from evaluation.board.disclosure import Disclosure
+from evaluation.board.errors import ERRORS, find_errors
 from evaluation.board.model import Board
-from evaluation.board.results import METRICS, Result
+from evaluation.board.results import READ_ERRORS, Result
+from evaluation.board.texts import read_texts
 from toolkit.base.console import warn
-from toolkit.base.errors import ToolkitError
 from toolkit.task.rows import Row
 
-_EDGES = string.punctuation + string.whitespace + "。！？、，…«»“”„¿¡؟،।።"
 WITHHELD = False  # in place of an output; None stands for a row that an entry lacks
-
-ByRow = dict[Row, list[str]]
-Withholder = Callable[[Row, list[Any]], list[Any]]
+_LARGEST_STORED = 32_000  # scores are stored as int16
 
 
-def sentence_blocks(boards: Sequence[Board], references: bool) -> list[list[dict[str, Any]]]:
-    """Each board's blocks. Without `references`, no board's references show in any board's outputs."""
-    results = [
-        {e.name: e.result for e in board.entries if e.result and e.result.has_table and e.result.rows}
-        for board in boards
-    ]
-    known = [_references(found.values()) for found in results]
-    withhold = None if references else _withholder(known)
-    blocks = []
-    for board, found, own in zip(boards, results, known, strict=True):
-        if withhold and found and not own:
-            warn("Sentences are left out: without the references, outputs that repeat one cannot be found.")
-            found.clear()
-        blocks.append(_blocks(board, found, own if references else {}, withhold))
-    return blocks
+class _Column(NamedTuple):
+    """One entry's part of one language's block."""
+
+    name: str
+    result: Result
+    outputs: np.ndarray
+    errors: dict[str, np.ndarray]
 
 
-def _blocks(
-    board: Board, results: dict[str, Result], references: ByRow, withhold: Withholder | None
-) -> list[dict[str, Any]]:
-    outputs, inputs = {}, defaultdict[str, dict[int, str]](dict)
-    for name, result in results.items():
-        try:
-            own, outputs[name] = result.texts()
-        except ToolkitError as error:
-            warn(str(error))
+def sentence_blocks(boards: Sequence[Board], references: bool | None) -> list[list[dict[str, Any]]]:
+    """Each board's blocks. A reference that one board hides shows in no board's outputs."""
+    groups = [[result for entry in board.entries for result in entry.results] for board in boards]
+    disclosure = Disclosure([group for group in groups if any(one.has_table for one in group)], references)
+    return [_blocks(board, disclosure) for board in boards]
+
+
+def _blocks(board: Board, disclosure: Disclosure) -> list[dict[str, Any]]:
+    columns: defaultdict[str, list[_Column]] = defaultdict(list)
+    inputs: defaultdict[str, dict[int, str]] = defaultdict(dict)  # by key, so that one copy is kept
+    for entry in board.entries:
+        if not entry.results or not disclosure.shows_sentences(result := entry.results[0]):
             continue
-        for lang, rows in result.rows.items():  # entries share their inputs, so one copy is kept
-            inputs[lang].update(zip(rows.keys.tolist(), own[lang], strict=True))
+        try:
+            by_language = read_texts(result)
+        except READ_ERRORS as error:
+            warn(f"The sentences of {entry.name} are left out. {error}")
+            continue
+        for lang in by_language.keys() & board.languages:
+            texts = by_language[lang]
+            outputs = np.array(texts.outputs, object)
+            outputs[disclosure.withheld(result, texts)] = WITHHELD
+            columns[lang].append(_Column(entry.name, result, outputs, find_errors(result, texts)))
+            # The first entry to give an input wins, and unranked entries come last.
+            inputs[lang] = (
+                dict(zip(result.rows[lang].keys.tolist(), texts.inputs, strict=True)) | inputs[lang]
+            )
 
     blocks = []
     with ThreadPoolExecutor() as pool:  # zlib releases the GIL
-        for lang in (lang for _, group in board.rankings for lang in group):
-            scored = {name: results[name].rows[lang] for name in outputs if lang in outputs[name]}
-            if not scored:
-                continue
-            # By input, then by entry: rewrites of one sentence are alike, and compress well together.
-            keys = np.unique(np.concatenate([rows.keys for rows in scored.values()]))
-            sources = [inputs[lang][key] for key in keys.tolist()]
-            rewrites = np.full((len(keys), len(scored)), None)
-            scores = np.zeros((*rewrites.shape, len(METRICS)), "<i2")
-            for column, (name, rows) in enumerate(scored.items()):
-                at = np.searchsorted(keys, rows.keys)
-                rewrites[at, column], scores[at, column] = outputs[name][lang], (1000 * rows.scores.T).round()
-            shown = [Row(text, lang) for text in sources]
-            texts = {
-                "inputs": sources,
-                "references": [references.get(row, []) for row in shown],
-                "outputs": list(map(withhold, shown, rewrites.tolist())) if withhold else rewrites.tolist(),
-            }
-            content = scores.tobytes() + json.dumps(texts, ensure_ascii=False).encode()
-            facts = {"lang": lang, "rows": len(keys), "systems": list(scored)}
+        for lang in filter(columns.get, board.languages):
+            facts, content = _block(lang, inputs[lang], columns[lang], disclosure)
             blocks.append((facts, pool.submit(zlib.compress, content, 1)))
     return [{**facts, "data": base64.b64encode(packed.result()).decode()} for facts, packed in blocks]
 
 
-def _references(results: Iterable[Result]) -> ByRow:
-    """One signature has one set of references, so the first source that can be read will do."""
-    sources = {r.scores.split or (r.folder / (r.scores.references or "")).resolve(): r for r in results}
-    return next(filter(None, (result.references() for result in sources.values())), {})
+def _block(
+    lang: str, inputs: dict[int, str], columns: list[_Column], disclosure: Disclosure
+) -> tuple[dict[str, Any], bytes]:
+    """What the page knows of a language before it is unpacked, and the content to pack."""
+    # By input, then by entry: rewrites of one sentence are alike, and compress well together.
+    keys = np.array(sorted(inputs), "u8")
+    outputs = np.full((len(keys), len(columns)), None)
+    scores = np.zeros((*outputs.shape, len(columns[0].result.scores.columns)))
+    errors: dict[str, list[list[int]]] = {kind: [] for kind in ERRORS}
+    for index, column in enumerate(columns):
+        rows = column.result.rows[lang]
+        places = np.searchsorted(keys, rows.keys)
+        outputs[places, index], scores[places, index] = column.outputs, rows.scores.T
+        for kind, found in column.errors.items():
+            errors[kind].append(places[found].tolist())
 
-
-def _fold(text: str) -> str:
-    return text.lower().replace(" ", "").strip(_EDGES)
-
-
-def _withholder(known: list[ByRow]) -> Withholder:
-    """Withhold outputs that are any input's reference, or hold their own, whatever the case or spacing."""
-    folded: dict[Row, set[str]] = defaultdict(set)
-    for by_row in known:
-        for row, references in by_row.items():
-            folded[row].update(map(_fold, references))
-    every = {reference for references in folded.values() for reference in references}
-
-    def withhold(row: Row, outputs: list[Any]) -> list[Any]:
-        edited = {output: _fold(output) for output in set(outputs) - {None, row.text}}
-        secret = {output for output, text in edited.items() if text in every}
-        for reference in folded[row]:
-            if reference not in _fold(row.text):
-                secret |= {output for output, text in edited.items() if reference in text}
-        return [WITHHELD if output in secret else output for output in outputs] if secret else outputs
-
-    return withhold
+    # Thousandths, unless a metric's figures are too large for that.
+    largest = np.abs(scores).max(axis=(0, 1)).clip(min=1)
+    scales = np.minimum(1000, _LARGEST_STORED / largest)
+    shown = [inputs[key] for key in keys.tolist()]
+    texts = {
+        "inputs": shown,
+        "references": [disclosure.references(columns[0].result, Row(text, lang)) for text in shown],
+        "outputs": outputs.tolist(),
+        "errors": errors,
+    }
+    facts = {
+        "lang": lang,
+        "rows": len(keys),
+        "systems": [column.name for column in columns],
+        "scales": scales.tolist(),
+        "errors": {kind: [round(column.errors[kind].mean(), 4) for column in columns] for kind in ERRORS},
+    }
+    packed_scores = (scores * scales).round().astype("<i2").tobytes()
+    return facts, packed_scores + json.dumps(texts, ensure_ascii=False).encode(errors="replace")

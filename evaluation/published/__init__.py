@@ -18,8 +18,18 @@ class Published(Stored):
     ranks: list[int] | None = None  # in the order of the figures, where the source gives them
     figures: dict[str, dict[str, list[float | None]]]  # by metric, then by entry: one for each column
 
+    @property
+    def averages(self) -> list[str]:
+        return [column for column in self.columns if column.startswith("Avg")]
+
+    @property
+    def languages(self) -> list[str]:
+        return [column for column in self.columns if column not in self.averages]
+
     def kind(self, name: str) -> str:
-        return "human" if name == "Human References" else "baseline" if name in self.baselines else "team"
+        if name == "Human References":
+            return "human"
+        return "baseline" if name in self.baselines else "team"
 
 
 def load_published() -> list[Published]:

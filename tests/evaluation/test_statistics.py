@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evaluation.statistics import average, paired_p_values, ranks, resample
+from evaluation.statistics import (
+    average,
+    holm,
+    paired_p_values,
+    product_of_means,
+    rank_ranges,
+    resample,
+    resamples_for,
+)
 
 
 def test_interval_and_p_value_agree_with_scipy():
@@ -38,8 +46,24 @@ def test_false_alarms_and_coverage_are_as_stated():
     assert 0.92 < ((low < 0) & (high > 0)).mean() < 0.97
 
 
-def test_a_cluster_ends_where_a_member_beats_the_next_entry():
-    values = {"a": 0.5, "b": 0.49, "c": 0.48, "d": 0.47}
-    p = np.where(abs(np.arange(4) - np.arange(4)[:, None]) <= 1, 0.5, 0.01)
-    assert ranks(values, "abcd", lambda one, others: p[one, others]) == {"a": 1, "b": 1, "c": 3, "d": 3}
-    assert ranks({"a": 0.5, "b": 0.5, "c": 0.4}) == {"a": 1, "b": 1, "c": 3}
+def test_a_range_of_ranks_leaves_open_what_the_tests_do():
+    neighbours_tie = np.where(abs(np.arange(4) - np.arange(4)[:, None]) <= 1, 0.5, 0.01)
+    best, worst = rank_ranges(np.array([0.5, 0.49, 0.48, 0.47]), neighbours_tie)
+    assert (best.tolist(), worst.tolist()) == ([1, 1, 2, 3], [2, 3, 4, 4])
+
+
+def test_holms_correction():
+    assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
+    assert holm([0.6, 0.7]).tolist() == [1, 1] and not len(holm([]))
+    smallest = resample(np.ones(50), "en", resamples=resamples_for(300)).p_value()
+    assert holm([smallest] * 300).max() < 0.05
+
+
+def test_a_product_of_means_gets_the_interval_of_a_full_bootstrap():
+    votes = (np.random.default_rng(0).random((3, 400)) < [[0.9], [0.7], [0.8]]).astype(float)
+    ours = resample(product_of_means(votes), "en")
+    full = stats.bootstrap(
+        votes, lambda *x, axis: np.mean(x, axis).prod(0), paired=True, method="percentile", rng=0
+    )
+    assert ours.mean == pytest.approx(votes.mean(axis=1).prod())
+    assert ours.mean + ours.margins() == pytest.approx(list(full.confidence_interval), abs=0.005)

@@ -1,6 +1,7 @@
-"""`leaderboard` and `compare`."""
+"""`leaderboard`, `compare` and `errors`."""
 
-import json
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +9,85 @@ import click
 
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
-from toolkit.base.files import write_atomic
+from toolkit.base.reports import check_report, write_report
 from toolkit.cli import options
 from toolkit.results.folder import RESULTS
 from toolkit.runtime import Runtime
 
-_SUFFIXES = {
-    "table": (".txt",),
-    "markdown": (".md", ".markdown"),
-    "latex": (".tex",),
-    "csv": (".csv",),
-    "json": (".json",),
-    "html": (".html", ".htm"),
+Command = Callable[..., None]
+
+_FORMATS_BY_SUFFIX = {
+    ".txt": "table",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".tex": "latex",
+    ".csv": "csv",
+    ".json": "json",
+    ".html": "html",
+    ".htm": "html",
 }
+_TABLE_FORMATS = ("table", "markdown", "latex", "csv", "json")
 
 _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds resampling.")
+_private_references = click.option(
+    "--private-references", is_flag=True, help="Also show references that are not public."
+)
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _output(*formats: str) -> Callable[[Command], Command]:
+    return _together(
+        click.option("--format", type=click.Choice(formats), help="[default: by --out's suffix, or table]"),
+        click.option("--json", "as_json", is_flag=True, help="The same as --format json."),
+        click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."),
+    )
+
+
+# For the commands that score what is not scored yet.
+_scoring = _together(
+    click.option(
+        "--protocol", metavar="NAME|FILE", help="[default: one that they are scored with, or the edition's]"
+    ),
+    click.option("--split", metavar="NAME", help="Use this split's references."),
+    click.option("--references", type=options.EXISTING, help="Use this file's references."),
+    click.option("--reference-free", is_flag=True, help="Use scores without references."),
+    options.languages,
+    options.edition,
+    options.columns,
+    options.device,
+    options.precision,
+)
+
+
+def _chosen_format(format: str | None, as_json: bool, out: Path | None) -> str:
+    if as_json and format not in (None, "json"):
+        raise ToolkitError(f"Give either --json or --format {format}, not both.")
+    if as_json or format or not out:
+        return "json" if as_json else format or "table"
+    if out.suffix.lower() not in _FORMATS_BY_SUFFIX:
+        raise ToolkitError(f"The name {out.name} does not tell the format. Give --format as well.")
+    return _FORMATS_BY_SUFFIX[out.suffix.lower()]
+
+
+def _write(text: str, out: Path | None) -> None:
+    if out:
+        write_report(out, text)
+        note(f"Wrote {out}")
+    else:
+        click.echo(text, nl=False)
+
+
+def _is_for_the_screen(format: str, out: Path | None) -> bool:
+    """What is only read on the user's own screen may quote their private references."""
+    return format == "table" and not out and sys.stdout.isatty()
 
 
 @click.command()
@@ -31,85 +96,134 @@ _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=T
 @click.option("--published", is_flag=True, help="The 2024 and 2025 results: alone, or after those of FOLDER.")
 @click.option(
     "--metric",
-    type=click.Choice(["j", "sta", "sim", "fl"], case_sensitive=False),
-    default="j",
-    show_default=True,
+    "metrics",
+    multiple=True,
+    callback=options.split_commas,
+    metavar="NAMES",
+    help="One metric by language, or several side by side, such as sta,sim,fl,j.  [default: j]",
 )
 @options.languages
 @click.option(
     "--system", "systems", multiple=True, metavar="NAMES", help="Only these, such as 'delete,mt0*'."
 )
-@click.option("--format", type=click.Choice(list(_SUFFIXES)), help="[default: by --out's suffix, or table]")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
-@click.option(
-    "--no-references", is_flag=True, help="Keep the references out of the HTML page, to publish it."
-)
+@click.option("--baseline", metavar="NAME", help="Mark what differs significantly from this entry.")
+@click.option("--title", metavar="TEXT", help="The title of the page, or of the tables.")
+@_output(*_TABLE_FORMATS, "html")
+@_private_references
+@click.option("--no-references", is_flag=True, help="Keep even public references out of the page.")
+@options.edition
 @_seed
 def leaderboard(
     folder: Path | None,
     protocol: str | None,
     published: bool,
-    metric: str,
-    languages: list[str],
+    metrics: list[str],
     systems: tuple[str, ...],
+    title: str | None,
     format: str | None,
+    as_json: bool,
     out: Path | None,
+    private_references: bool,
     no_references: bool,
-    seed: int,
+    **choices: Any,
 ) -> None:
     """Rank the scored results under FOLDER (default: submissions), a table for each signature."""
     from evaluation import board
-    from evaluation.protocols import load_protocol
 
-    options.protect_tables(out)
-    if out and not format:
-        format = next((name for name, suffixes in _SUFFIXES.items() if out.suffix.lower() in suffixes), None)
-        if not format:
-            raise ToolkitError(f"The name {out.name} does not tell the format. Give --format as well.")
+    format = _chosen_format(format, as_json, out)
+    check_report(out)
+    if private_references and no_references:
+        raise ToolkitError("Give either --private-references or --no-references, not both.")
     if protocol and Path(protocol).is_file():
+        from evaluation.protocols import load_protocol
+
         protocol = load_protocol(protocol).name
     boards = board.leaderboard(
         folder or (None if published else RESULTS),
         protocol=protocol,
         published=published,
-        metric=metric,
-        languages=languages,
-        systems=[name.strip() for names in systems for name in names.split(",")],
-        seed=seed,
+        metric=metrics,
+        systems=[name.strip() for names in systems for name in names.split(",") if name.strip()],
+        **choices,
     )
-    if not out and format in (None, "table"):
-        board.print_boards(boards)
-        return
-    text = board.render(boards, format or "table", references=not no_references)
-    if out:
-        write_atomic(out, text)
-        note(f"Wrote {out}")
+    if format == "table" and not out:
+        board.print_boards(boards, title=title)
     else:
-        click.echo(text, nl=False)
+        references = False if no_references else private_references or None
+        _write(board.render(boards, format, references, title), out)
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b")
-@click.option("--protocol", metavar="NAME|FILE", help="[default: one that they are scored with, or pan25]")
-@click.option("--split", metavar="NAME", help="Compare on this split's references.")
-@click.option("--references", type=options.EXISTING, help="Compare on this file's references.")
-@options.languages
+@click.argument("submissions", nargs=-1, required=True, metavar="A... B")
+@click.option("--baseline", metavar="B", help="Name B here, and only the others as arguments.")
+@_scoring
 @click.option("--top", type=click.IntRange(0), default=5, show_default=True, help="How many rows to show.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_output(*_TABLE_FORMATS)
+@_private_references
 @_seed
-@options.device
-@options.precision
-def compare(a: str, b: str, as_json: bool, device: str, precision: str, **choices: Any) -> None:
-    """Show where A gains and loses against B, and whether that is more than chance.
+def compare(
+    submissions: tuple[str, ...],
+    baseline: str | None,
+    format: str | None,
+    as_json: bool,
+    out: Path | None,
+    private_references: bool,
+    device: str,
+    precision: str,
+    **choices: Any,
+) -> None:
+    """Show where each A gains and loses against B, and whether that is more than chance.
 
     Each is a result folder, its name under submissions/, a table or a zip. What is unscored is scored first.
     """
-    from evaluation import comparison
-    from evaluation.board.differences import print_comparison
+    from evaluation.board.differences import print_comparisons, render_comparisons
+    from evaluation.comparison import compare_all
 
-    found = comparison.compare(a, b, runtime=Runtime(device=device, precision=precision), **choices)
-    if as_json:
-        click.echo(json.dumps(found.report(), indent=2, ensure_ascii=False))
+    *systems, baseline = (*submissions, baseline) if baseline else submissions
+    if not systems:
+        raise click.UsageError("Name at least two submissions: the last one is the baseline.")
+    format = _chosen_format(format, as_json, out)
+    check_report(out, [choices["references"]])
+    private_references |= _is_for_the_screen(format, out)
+    runtime = Runtime(device=device, precision=precision)
+    found = compare_all(systems, baseline, private_references=private_references, runtime=runtime, **choices)
+    if format == "table" and not out:
+        print_comparisons(found)
     else:
-        print_comparison(found)
+        _write(render_comparisons(found, format), out)
+
+
+@click.command()
+@click.argument("submissions", nargs=-1, required=True)
+@_scoring
+@click.option(
+    "--top", type=click.IntRange(0), default=3, show_default=True, help="The worst rows of each error."
+)
+@_output(*_TABLE_FORMATS)
+@_private_references
+def errors(
+    submissions: tuple[str, ...],
+    format: str | None,
+    as_json: bool,
+    out: Path | None,
+    private_references: bool,
+    device: str,
+    precision: str,
+    **choices: Any,
+) -> None:
+    """Show how often outputs are copied, still toxic, cut short, in the wrong language or fallen back.
+
+    Each submission is a result folder, its name under submissions/, a table or a zip. What is unscored is scored
+    first.
+    """
+    from evaluation.analysis import analyse_errors, print_analyses, render_analyses
+
+    format = _chosen_format(format, as_json, out)
+    check_report(out, [choices["references"]])
+    private_references |= _is_for_the_screen(format, out)
+    runtime = Runtime(device=device, precision=precision)
+    found = analyse_errors(submissions, private_references=private_references, runtime=runtime, **choices)
+    if format == "table" and not out:
+        print_analyses(found)
+    else:
+        _write(render_analyses(found, format), out)

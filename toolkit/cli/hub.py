@@ -115,15 +115,9 @@ def _results_of(trained: Path) -> list[Path]:
 
 
 def _figures(folders: list[Path]) -> str:
-    from evaluation.board import render
-    from evaluation.board.entries import local_board
-    from evaluation.board.results import Result, read_results
+    from evaluation.board import render, result_boards
 
-    groups: dict[str, list[Result]] = {}
-    for result in (result for folder in folders for result in read_results(folder)):
-        groups.setdefault(str(result.scores.signature), []).append(result)
-    root = folders[0] if len(folders) == 1 else RESULTS
-    return render([local_board(group, root, "j", (), 0) for group in groups.values()], "markdown").strip()
+    return render(result_boards(folders), "markdown").strip()
 
 
 @click.command()

@@ -1,64 +1,80 @@
-// Each board is a section, whose parts all draw themselves from one `view`.
-function describe(value, separator = "\n") {
-  if (Array.isArray(value)) return value.map((item) => describe(item, ", ")).join(separator);
-  if (value === null || typeof value !== "object") return String(value);
-  return Object.entries(value).map(([name, item]) => `${name}: ${describe(item, ", ")}`).join(separator);
-}
+// The page shows one board at a time. Each of its parts has a `node`, and a `draw` that follows the address.
+const METRIC_NAMES = { sta: "non-toxicity", sim: "similarity of meaning", fl: "fluency", j: "the joint score" };
+const jFirst = (metrics) => ["j", ...metrics.filter((metric) => metric !== "j")];
 
-function provenance(board, view) {
-  const pairs = board.entries.map((entry, index) => [index, entry.name]);
-  const system = menu("Entry", pairs, () => view.choose(board.entries[system.value]));
-  const list = html("dl", { tabindex: 0 });
-  const card = html("div", { class: "card provenance" },
-    html("div", { class: "bar" }, html("h3", {}, "Provenance"), labelled(system)), list);
+function metricButtons(board) {
+  const metrics = jFirst(board.metrics);
+  const buttons = metrics.map((metric) =>
+    html("button", { title: METRIC_NAMES[metric], onclick: () => address.set({ metric }) }, metric.toUpperCase()));
   function draw() {
-    const { marks, rows, provenance: facts } = view.chosen;
-    const counts = Object.values(rows);
-    const size = `${counts.reduce((sum, n) => sum + n).toLocaleString("en")} rows: ${Object.keys(rows).join(" ")}`;
-    system.value = board.entries.indexOf(view.chosen);
-    fill(list, {}, Object.entries({ ...(marks.length && { marks }), scored: size, ...facts })
-      .map(([name, value]) => [html("dt", {}, name.replaceAll("_", " ")), html("dd", {}, describe(value))]));
+    buttons.forEach((button, index) => button.setAttribute("aria-pressed", metrics[index] === currentMetric(board)));
   }
-  return { card, draw, focus: () => system.focus() };
+  return { node: metrics.length > 1 && html("div", { class: "metrics", role: "group", "aria-label": "Metric" }, buttons), draw };
 }
 
-function showBoard(board, index) {
-  const view = { metric: board.metric, search: "", chosen: board.entries[0] };
-  const tables = Object.entries(board.rankings).map(([average, languages]) => heatmap(board, average, languages, view));
-  const chart = plot(board, view), origin = board.signature && provenance(board, view);
-  const browser = board.sentences.length ? sentenceBrowser(board, view) : null;
-  const redraw = (...parts) => parts.forEach((part) => part?.draw());
-  view.choose = (entry, focus) => {
-    view.chosen = entry;
-    redraw(chart, origin);
-    if (focus) origin.focus();
-  };
+function boardNotes(board, hasTests) {
+  const method = "The column p tests an entry against the chosen one in the sorted column, without correction.";
+  return html("ul", { class: "notes" },
+    Object.entries(board.legend).map(([mark, meaning]) => html("li", {}, badge(mark), meaning)),
+    [...board.notes, ...(hasTests ? [method] : [])].map((note) => html("li", {}, note)));
+}
 
-  const metrics = ["j", "sta", "sim", "fl"].filter((metric) => board.entries.some((entry) => entry.figures[metric]));
-  const buttons = metrics.map((metric) => html("button", { "aria-pressed": String(metric === view.metric), onclick() {
-    view.metric = metric;
-    buttons.forEach((button) => button.setAttribute("aria-pressed", button === this));
-    redraw(...tables, browser);
-  } }, metric.toUpperCase()));
-  const search = html("input", { type: "search", placeholder: "Filter systems", "aria-label": "Filter systems", oninput() {
-    view.search = search.value.toLowerCase();
-    redraw(...tables);
-  } });
-  const intervals = board.entries.some((entry) => Object.values(entry.figures.j).some((figure) => figure.low != null)) &&
-    html("label", {}, html("input", { type: "checkbox", onchange: () => section.classList.toggle("with-intervals") }), "All intervals");
-  const marks = [...new Set(board.entries.flatMap((entry) => entry.marks))];
+function boardView(board) {
+  const hasTests = Object.keys(board.tests).length > 0;
+  const hasSentences = board.sentences.length > 0;
+  const origin = board.signature ? provenance(board) : null;
+  const browser = hasSentences ? sentenceBrowser(board) : null;
+  async function showEntry(entry) {
+    await address.set({ entry: entry.name });
+    origin.focus();
+  }
+  async function showRows(choices) {
+    await address.set({ ...choices, sentences: "open" });
+    browser.focus();
+    browser.node.scrollIntoView();
+  }
+  const tables = Object.entries(board.rankings).map(([average, languages]) => heatmap(board, average, languages, showEntry));
+  const errors = hasSentences ? errorShares(board, showRows) : null;
+  const chart = plot(board);
+  const metrics = metricButtons(board);
+  const filter = searchBox("Filter systems", "filter");
+  const intervals = checkbox("All intervals", "intervals", "off");
+  const rivals = board.entries.filter((entry) => entry.status === "ranked").map((entry) => [entry.name, entry.name]);
+  const against = menu("Test against", "against", [["/", "The best"], ...rivals], { fallback: board.baseline ?? "/" });
 
-  const section = html("section", { class: "board", id: `board-${index + 1}` },
-    html("div", { class: "bar" }, html("h2", {}, board.title), intervals, search,
-      metrics.length > 1 && html("div", { class: "metrics", role: "group", "aria-label": "Metric" }, buttons)),
+  const node = html("section", { class: "board" },
+    html("h2", {}, board.title),
     board.signature && html("p", { class: "signature" }, board.signature),
-    tables.map((table) => table.card),
-    html("ul", { class: "notes" },
-      marks.map((mark) => html("li", {}, badge(mark), DATA.marks[mark])), board.notes.map((note) => html("li", {}, note))),
-    html("div", { class: "pair" }, chart?.card, origin?.card), browser?.card);
-  document.querySelector("main").append(section);
-  if (DATA.boards.length > 1) document.querySelector("nav").append(html("a", { href: `#${section.id}` }, board.title.replace("Published: ", "")));
-  redraw(...tables, chart, origin);
+    html("div", { class: "bar tools" }, metrics.node, filter.node, hasTests && [against.node, intervals.node]),
+    tables.map((table) => table.node),
+    boardNotes(board, hasTests),
+    html("div", { class: "pair" }, chart?.node, origin?.node),
+    errors?.node,
+    browser?.node,
+    board.signature && !hasSentences && card("Sentences", null, emptyNote("The sentences of this board are not on the page.")));
+
+  function draw() {
+    filter.read();
+    node.classList.toggle("with-intervals", intervals.read());
+    const rival = against.read();
+    tables.forEach((table) => table.draw(rival === "/" ? null : rival));
+    return Promise.all([metrics, chart, origin, errors, browser].map((part) => part?.draw()));
+  }
+  return { node, draw, resize: () => chart?.draw() };
 }
 
-DATA.boards.forEach(showBoard);
+const links = DATA.boards.map((board) => html("a", { href: `#board=${board.id}` }, board.title.replace("Published: ", "")));
+if (links.length > 1) fill(document.querySelector("nav"), {}, links);
+
+function drawPage() {
+  const board = currentBoard(), main = document.querySelector("main");
+  if (!board) return fill(main, {}, emptyNote("There are no entries yet."));
+  links.forEach((link, index) => link.setAttribute("aria-current", DATA.boards[index] === board));
+  board.view ??= boardView(board);
+  if (!board.view.node.isConnected) fill(main, {}, board.view.node);
+  return board.view.draw();
+}
+
+addEventListener("hashchange", drawPage);
+addEventListener("resize", () => currentBoard()?.view.resize());
+drawPage();

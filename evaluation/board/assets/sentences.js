@@ -1,107 +1,131 @@
 // The sentence browser. The texts are offensive, so they stay packed until the reader asks for them.
-const PAGE_ROWS = 20;
+const FIRST_ROWS = 20;
+const MORE_ROWS = 100;
+const WITHHELD = false; // in place of an output; null stands for a row that an entry lacks
 const ORDERS = [["worst", "Worst first"], ["best", "Best first"], ["behind", "Most behind the other"], ["ahead", "Most ahead of the other"]];
 
-// A block is zlib: the scores in thousandths as int16 [row][system][metric], then the texts as JSON.
+// A block is zlib: the scores as int16 [row][system][metric], then the texts as JSON.
 async function unpack(block) {
   const packed = Uint8Array.from(atob(block.data), (char) => char.charCodeAt(0));
   const bytes = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
-  const scores = new Int16Array(bytes, 0, block.rows * block.systems.length * METRICS.length);
+  const scores = new Int16Array(bytes, 0, block.rows * block.systems.length * block.scales.length);
   return { scores, ...JSON.parse(new TextDecoder().decode(bytes.slice(scores.byteLength))) };
 }
 
-// `after`, with the words that differ from `before` marked, by their longest common subsequence.
-function edits(before, after) {
-  const words = (text) => (Intl.Segmenter
-    ? Array.from(new Intl.Segmenter("und", { granularity: "word" }).segment(text), (part) => part.segment)
-    : text.split(/(\s+)/));
-  const a = words(before), b = words(after);
-  if (a.length * b.length > 4e6) return after;
-  const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
-  for (let i = a.length - 1; i >= 0; i--)
-    for (let j = b.length - 1; j >= 0; j--)
-      common[i][j] = Math.max(common[i + 1][j], common[i][j + 1], a[i] === b[j] ? common[i + 1][j + 1] + (a[i].trim() ? 4 : 1) : 0);
-  const parts = [];
-  let removed = "", added = "";
-  const flush = () => {
-    parts.push(removed ? html("del", {}, removed) : null, added ? html("ins", {}, added) : null);
-    removed = added = "";
-  };
-  for (let i = 0, j = 0; i < a.length || j < b.length;) {
-    if (a[i] !== b[j]) {
-      if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) removed += a[i++];
-      else added += b[j++];
-      continue;
-    }
-    // A space between two changed words belongs to the change.
-    if (removed && added && !a[i].trim() && a[i + 1] !== b[j + 1]) [removed, added] = [removed + a[i], added + b[j]];
-    else flush(), parts.push(a[i]);
-    i++, j++;
+// One language's rows, as the reader's choices select and show them.
+function sentenceRows(board, block, texts, choices) {
+  const { inputs, outputs, references, errors, scores } = texts;
+  const { names, pattern, showEdits } = choices;
+  const [one, other] = names;
+  const outputOf = (row, name) => outputs[row][block.systems.indexOf(name)] ?? null;
+  const hasError = (row, name, kind) => errors[kind][block.systems.indexOf(name)]?.includes(row);
+
+  function score(row, name, metric = choices.metric) {
+    const index = board.metrics.indexOf(metric);
+    return scores[(row * block.systems.length + block.systems.indexOf(name)) * board.metrics.length + index] / block.scales[index];
   }
-  flush();
-  return parts;
+
+  function isWanted(row) {
+    if (outputOf(row, one) === null || (choices.error && !hasError(row, one, choices.error))) return false;
+    const shown = [inputs[row], ...names.map((name) => outputOf(row, name) || ""), ...references[row]];
+    return !pattern || shown.some((text) => text.search(pattern) >= 0);
+  }
+
+  const lead = (row) => (other && outputOf(row, other) !== null ? score(row, one) - score(row, other) : 0);
+  const key = {
+    worst: (row) => score(row, one),
+    best: (row) => -score(row, one),
+    behind: lead,
+    ahead: (row) => -lead(row),
+  }[choices.order];
+
+  const { tag, direction } = DATA.languages[block.lang];
+  const sentence = (row, text) =>
+    html("p", { class: "text", lang: tag, dir: direction }, markedSentence(showEdits ? inputs[row] : text, text, pattern));
+  const wide = (title, content) => html("div", { class: "wide", dir: direction }, html("small", {}, title), content);
+
+  function output(row, name) {
+    const text = outputOf(row, name);
+    const seeds = board.entries.find((entry) => entry.name === name).seeds;
+    const title = html("b", { dir: "auto" }, seeds.length > 1 ? `${name} (seed ${seeds[0]})` : name);
+    if (text === null) return html("div", { class: "output" }, html("div", { class: "bar" }, title), html("small", {}, "No output for this row."));
+    const figures = jFirst(board.metrics).map((metric) => `${metric.toUpperCase()} ${score(row, name, metric).toFixed(3)}`);
+    const kinds = Object.keys(errors).filter((kind) => hasError(row, name, kind));
+    return html("div", { class: "output" },
+      html("div", { class: "bar" }, html("span", {}, title, kinds.map((kind) => badge(kind, DATA.errors[kind]))), html("small", {}, figures.join(" · "))),
+      text === WITHHELD ? html("small", {}, "Withheld: it would give a reference away.") : sentence(row, text));
+  }
+
+  const article = (row) => html("article", { class: "row", tabindex: -1 },
+    wide("Input", sentence(row, inputs[row])),
+    html("div", { class: "outputs" }, names.map((name) => output(row, name))),
+    references[row].map((reference) => wide(board.reference_label, sentence(row, reference))));
+  return { rows: [...inputs.keys()].filter(isWanted).sort((a, b) => key(a) - key(b)), article };
 }
 
-function sentenceBrowser(board, view) {
-  const blocks = board.sentences;
-  const names = board.entries.map((entry) => entry.name).filter((name) => blocks.some((b) => b.systems.includes(name)));
-  const systems = names.map((name, index) => [index, name]);
-  let limit = PAGE_ROWS;
-  const restart = () => ((limit = PAGE_ROWS), draw());
-  const language = menu("Language", blocks.map((block, index) => [index, columnName(block.lang)]), restart);
-  const first = menu("System", systems, restart), second = menu("Beside", [[-1, "No other"], ...systems], restart);
-  const order = menu("Order", ORDERS, restart);
-  const search = html("input", { type: "search", placeholder: "Find text", "aria-label": "Find text", oninput: restart });
-  const marked = html("input", { type: "checkbox", checked: true, onchange: draw });
-  language.value = Math.max(0, blocks.findIndex((block) => block.lang === "en"));
-  second.value = names.length > 1 ? 1 : -1;
+const sentenceLanguages = (board) => board.sentences.map((block) => [block.lang, columnName(block.lang)]);
+const firstLanguage = (board) => (board.sentences.find((block) => block.lang === "en") ?? board.sentences[0]).lang;
 
-  const list = html("div", { class: "rows" }), count = html("small", { role: "status" });
-  const more = html("button", { class: "action more", onclick: () => ((limit += PAGE_ROWS), draw()) }, "Show more");
-  const body = html("div", { hidden: true },
-    html("div", { class: "bar" }, [language, first, second, order].map(labelled), search, html("label", {}, marked, "Highlight edits"), count),
-    list, more);
-  const reveal = html("button", { class: "action", "aria-expanded": "false", onclick() {
-    body.hidden = !body.hidden;
-    fill(reveal, { "aria-expanded": String(!body.hidden) }, body.hidden ? "Show sentences" : "Hide sentences");
-    draw();
-  } }, "Show sentences");
-  const card = html("div", { class: "card browser" },
-    html("div", { class: "bar" }, html("h3", {}, "Sentences ", html("small", {}, "Content warning: they are offensive.")), reveal), body);
+function sentenceBrowser(board) {
+  const systems = board.entries.map((entry) => [entry.name, entry.name])
+    .filter(([name]) => board.sentences.some((block) => block.systems.includes(name)));
+  const kinds = Object.keys(board.sentences[0].errors).map((kind) => [kind, kind]);
+  const resets = { rows: "" };
+  const nobody = "/"; // no folder can have this name
+  const language = menu("Language", "lang", sentenceLanguages(board), { fallback: firstLanguage(board), resets });
+  const first = menu("System", "system", systems, { resets });
+  const second = menu("Beside", "beside", [[nobody, "No other"], ...systems], { fallback: systems[1]?.[0], resets });
+  const order = menu("Order", "first", ORDERS, { resets });
+  const error = menu("Only", "error", [["", "All rows"], ...kinds], { resets });
+  const search = searchBox("Find text", "find", resets);
+  const edits = checkbox("Highlight edits", "edits", "on");
+
+  const isOpen = () => address.get("sentences") === "open";
+  const reveal = html("button", { class: "action", onclick: () => address.set({ sentences: isOpen() ? "" : "open" }) });
+  const list = html("div", { class: "rows" }), count = html("small", { role: "status" }), more = html("div", { class: "bar more" });
+  const controls = [language, first, second, order, error, search, edits].map((control) => control.node);
+  const body = html("div", { class: "body" }, html("div", { class: "bar" }, controls, count), list, more);
+  const node = card(["Sentences ", html("small", {}, "Content warning: they are offensive.")], reveal, body);
+  node.classList.add("browser");
+
+  // The focus goes to the first new row, so that the keyboard carries on from there.
+  function moreButton(label, rows) {
+    async function onclick() {
+      const firstNew = list.children.length;
+      await address.set({ rows }, { typing: true });
+      list.children[firstNew]?.focus();
+    }
+    return html("button", { class: "action", onclick }, label);
+  }
 
   async function draw() {
-    if (body.hidden) return fill(list);
-    const block = blocks[language.value];
-    const { inputs, outputs, references, scores } = await (block.texts ??= unpack(block));
-    if (body.hidden || block !== blocks[language.value]) return;
-    const sides = [first, second].filter((side) => side.value >= 0)
-      .map((side) => ({ name: names[side.value], at: block.systems.indexOf(names[side.value]) }));
-    const [one, other] = sides;
-    const score = (row, side, metric = view.metric) =>
-      scores[(row * block.systems.length + side.at) * METRICS.length + METRICS.indexOf(metric)] / 1000;
-    const gap = (row) => (other && outputs[row][other.at] != null ? score(row, one) - score(row, other) : 0);
-    const key = { worst: (row) => score(row, one), best: (row) => -score(row, one), behind: gap, ahead: (row) => -gap(row) }[order.value];
-    const wanted = search.value.toLowerCase();
-    const holds = (row) => [inputs[row], ...sides.map((side) => outputs[row][side.at] || "")].some((t) => t.toLowerCase().includes(wanted));
-    const rows = [...inputs.keys()].filter((row) => outputs[row][one.at] != null && holds(row)).sort((x, y) => key(x) - key(y));
-
-    const script = { lang: block.lang === "hin" ? "hi-Latn" : block.lang, dir: ["ar", "he"].includes(block.lang) ? "rtl" : "ltr" };
-    const text = (row, content) => html("p", { class: "text", ...script }, marked.checked ? edits(inputs[row], content) : content);
-    const wide = (title, content) => html("div", { class: "wide", dir: script.dir }, html("small", {}, title), content);
-    const output = (row, side) => {
-      const content = outputs[row][side.at];
-      const figures = ["j", "sta", "sim", "fl"].map((m) => content != null && `${m.toUpperCase()} ${score(row, side, m).toFixed(3)}`);
-      return html("div", { class: "output" },
-        html("div", { class: "bar" }, html("b", { dir: "auto" }, side.name), html("small", {}, content != null && figures.join(" · "))),
-        typeof content === "string" ? text(row, content)
-          : html("small", {}, content === false ? "Withheld: it repeats a reference." : "No output for this row."));
+    body.hidden = !isOpen();
+    fill(reveal, { "aria-expanded": String(isOpen()) }, isOpen() ? "Hide sentences" : "Show sentences");
+    if (!isOpen()) return fill(list);
+    const block = board.sentences.find((one) => one.lang === language.read());
+    const choices = {
+      names: [first.read(), second.read()].filter((name) => name !== nobody),
+      metric: currentMetric(board),
+      order: order.read(),
+      error: error.read(),
+      pattern: searchPattern(search.read()),
+      showEdits: edits.read(),
     };
-    fill(list, {}, rows.slice(0, limit).map((row) => html("article", { class: "row" },
-      wide("Input", text(row, inputs[row])),
-      html("div", { class: "outputs" }, sides.map((side) => output(row, side))),
-      references[row].map((reference) => wide("Reference", text(row, reference))))));
-    fill(count, {}, `${Math.min(limit, rows.length)} of ${rows.length} rows, by ${view.metric.toUpperCase()}`);
-    more.hidden = rows.length <= limit;
+    const drawnFor = location.hash;
+    block.unpacked ??= unpack(block);
+    const texts = await block.unpacked;
+    if (location.hash !== drawnFor) return; // the reader has moved on
+
+    const { rows, article } = sentenceRows(board, block, texts, choices);
+    const limit = Math.min(Math.max(Number(address.get("rows")) || 0, FIRST_ROWS), rows.length);
+    const cause = block.systems.includes(choices.names[0])
+      ? "No row matches these choices."
+      : `${choices.names[0]} has no rows in ${columnName(block.lang)}.`;
+    fill(list, {}, rows.length ? rows.slice(0, limit).map(article) : emptyNote(cause));
+    fill(count, {}, `${limit} of ${rows.length} rows, by ${choices.metric.toUpperCase()}`);
+    fill(more, {},
+      rows.length > limit + MORE_ROWS && moreButton("Show more", limit + MORE_ROWS),
+      rows.length > limit && moreButton(`Show all ${rows.length}`, rows.length));
   }
-  return { card, draw };
+  return { node, draw, focus: () => reveal.focus() };
 }
