@@ -160,6 +160,7 @@ def test_a_pull_replaces_a_different_result_only_by_force(toolkit):
 def test_a_pull_takes_no_code_and_stays_in_its_folder(toolkit, hub, tmp_path):
     toolkit("push", result(), "me/run")
     shutil.rmtree("submissions")
+    shutil.rmtree(tmp_path / "cache")
     files = hub.repos[REPO].files
     manifest = json.loads(files["manifest.json"]) | {"name": "../../out", "split": ".."}
     files |= {"manifest.json": json.dumps(manifest).encode(), "run.py": b"", "scores/../../out.tsv": b""}
