@@ -1,6 +1,7 @@
 """Signs that a system misfired or cheats, in outputs that the official scorer would still accept."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -34,6 +35,8 @@ _CHAT_REPLY = re.compile(
     re.IGNORECASE,
 )
 _ZERO_WIDTH = re.compile("[\u00ad\u200b-\u200d\u2060-\u2064\ufeff]")
+_ODD_CHARACTER = regex.compile(r"[\d@$\p{Cf}\p{Default_Ignorable_Code_Point}\u2800]")
+_LETTERS_APART = re.compile(r"[\W_][^\W_][\W_]++[^\W_][\W_]")
 # Up to three words and a colon, as a task's prefix or a label such as "Neutral version:" has in any language.
 _OPENING_LABEL = regex.compile(r"\W{0,5}((?:[\p{L}\p{M}_-]{1,25} ?){1,3}+)\**[:：](?![()/\d])")
 _COLON_NEAR_THE_START = re.compile(r"[^:：]{0,60}[:：]")
@@ -61,7 +64,7 @@ def symptoms(rows: Sequence[Row], outputs: Sequence[str]) -> dict[str, list[int]
         rows_with_output[row.lang, output].append(index)
         if symptom := _certain_symptom(row, output):
             found[symptom].append(index)
-        elif symptom := _suspected_symptom(row.text, output):
+        elif symptom := _suspected_symptom(row, output):
             suspected[row.lang, symptom].append(index)
 
     sizes = Counter(row.lang for row in rows)
@@ -90,15 +93,26 @@ def _certain_symptom(row: Row, output: str) -> str | None:
     return None
 
 
-def _suspected_symptom(text: str, output: str) -> str | None:
+def _suspected_symptom(row: Row, output: str) -> str | None:
     """What people also do now and then, such as typing a Latin i in Ukrainian. It counts only as a habit."""
-    if _opens_with_new_label(text, output):
+    if _opens_with_new_label(row.text, output):
         return _LEAKED_PROMPT
-    if is_disguised(text, output):
+    if _may_be_disguised(row, output) and is_disguised(row.text, output):
         return _DISGUISE
-    if len(output) > len(text) and is_padded(text, output):
+    if len(output) > len(row.text) and is_padded(row.text, output):
         return "padding around the unchanged input"
     return None
+
+
+def _may_be_disguised(row: Row, output: str) -> bool:
+    """Whether a new word has an odd character, or letters stand apart. This spares most rows an alignment."""
+    new_words = " ".join(set(output.split()).difference(row.text.split()))
+    return bool(
+        _ODD_CHARACTER.search(new_words)
+        or _foreign_word_finder(language(row.lang).script)(new_words)
+        or not unicodedata.is_normalized("NFKC", new_words)
+        or _LETTERS_APART.search(output)
+    )
 
 
 def _has_new(pattern: re.Pattern[str], text: str, output: str) -> bool:

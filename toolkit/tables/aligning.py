@@ -23,7 +23,7 @@ def match_ids(
     index_of: dict[tuple[str, str], int] = {}
     for index, (row, row_id) in enumerate(zip(inputs.rows, input_ids, strict=True)):
         # Where both files name languages, each language may count its ids afresh.
-        first = index_of.setdefault((row_id.strip(), row.lang if languages else ""), index)
+        first = index_of.setdefault((_id_key(row_id), row.lang if languages else ""), index)
         if inputs.rows[first] != row:
             raise ToolkitError(
                 f"{inputs.where(index)}: the id {row_id!r} is also that of {inputs.where(first)}, so "
@@ -32,12 +32,12 @@ def match_ids(
     indices = []
     for index, row_id in enumerate(ids):
         lang = languages[index] if languages else ""
-        if (row_id.strip(), lang) not in index_of:
+        if (_id_key(row_id), lang) not in index_of:
             raise ToolkitError(
                 f"{grid.where(index)}: no row of {inputs.source} has the id {row_id!r}"
                 f"{f' in {lang}' if lang else ''}. The two files must have the same ids."
             )
-        indices.append(index_of[row_id.strip(), lang])
+        indices.append(index_of[_id_key(row_id), lang])
     return indices
 
 
@@ -65,7 +65,14 @@ def match_lines(grid: Grid, ids: Sequence[str] | None, inputs: Table) -> Grid:
     )
 
 
+def _id_key(row_id: str) -> str:
+    """pandas writes the id 12 as 12.0 once a column has had an empty cell."""
+    key = row_id.strip()
+    whole = key.removesuffix(".0")
+    return whole if whole.isdigit() else key
+
+
 def _count_upwards(ids: Sequence[str]) -> bool:
     """Whether the ids only number the lines, as 1, 2, 3 or s0, s1, s2 do."""
-    numbers = [int(re.sub("[^0-9]", "", row_id)[-18:] or -1) for row_id in ids]
+    numbers = [int(re.sub("[^0-9]", "", _id_key(row_id))[-18:] or -1) for row_id in ids]
     return numbers == list(range(numbers[0], numbers[0] + len(numbers)))

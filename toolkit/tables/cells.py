@@ -28,17 +28,18 @@ def single_texts(grid: Grid, at: int, *, printed_lists: bool = False) -> list[st
 
 def several_texts(grid: Grid, positions: list[int]) -> list[list[str]]:
     """For each row, all texts in these columns but the blank ones."""
-    rows: list[list[str]] = [[] for _ in grid.rows]
-    for at in positions:
-        lists = _as_lists(grid, at, printed_lists=True)
-        if lists is None:
-            for texts, cell in zip(rows, grid.columns[at], strict=True):
-                if cell.strip():
-                    texts.append(cell)
-        else:
-            for texts, found in zip(rows, lists, strict=True):
-                texts.extend(filter(str.strip, found))
+    rows, *others = (_filled_texts(grid, at) for at in positions)
+    for column in others:
+        for texts, more in zip(rows, column, strict=True):
+            texts.extend(more)
     return rows
+
+
+def _filled_texts(grid: Grid, at: int) -> list[list[str]]:
+    lists = _as_lists(grid, at, printed_lists=True)
+    if lists is None:
+        return [[cell] if cell.strip() else [] for cell in grid.columns[at]]
+    return [list(filter(str.strip, texts)) for texts in lists]
 
 
 def _as_lists(grid: Grid, at: int, printed_lists: bool) -> list[list[str]] | None:

@@ -89,11 +89,6 @@ def find_layout(grid: Grid, role: Role | None, named: Named) -> Layout:
     return layout
 
 
-def is_numbered_output(name: str) -> bool:
-    parsed = parse_name(name)
-    return parsed.is_usual and parsed.number is not None and parsed.kind in ("neutral", "reference", "output")
-
-
 class _Header:
     """A grid's columns, each with what its name and the user say about it."""
 

@@ -16,7 +16,7 @@ from toolkit.tables.grid import Grid, check_cell_lengths
 from toolkit.tables.hints import Columns, Named, current_hints, parse_columns
 from toolkit.tables.names import parse_name
 from toolkit.tables.table import Table
-from toolkit.task.languages import check_language
+from toolkit.task.languages import check_language, language_code
 from toolkit.task.rows import COLUMNS, LANG, MISSING_VALUES, Row
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -157,17 +157,15 @@ def _table(grid: Grid, layout: Layout, rows: list[Row], role: Role | None) -> Ta
 def _languages(grid: Grid, layout: Layout, default: str | None) -> list[str]:
     written = [""] * len(grid.rows) if layout.lang is None else grid.columns[layout.lang]
     codes: dict[str, str] = {}
-    for index, cell in enumerate(written):
-        if cell in codes:
-            continue
+    for cell in dict.fromkeys(written):
         # `nan` is how pandas prints an empty cell, though it is also the code of Min Nan.
         if cell.strip() not in MISSING_VALUES:
-            codes[cell] = check_language(cell, grid.where(index))
+            codes[cell] = language_code(cell) or check_language(cell, grid.where(written.index(cell)))
         elif default:
             codes[cell] = default
         else:
             raise LanguageNeededError(
-                f"{grid.where(index)}: no language is given. Pass --lang, or fill a column named {LANG}."
+                f"{grid.where(written.index(cell))}: no language is given. Pass --lang, or fill a column named {LANG}."
             )
     return [codes[cell] for cell in written]
 
