@@ -3,6 +3,7 @@
 python -m benchmarks.leaderboard [SUBMISSIONS] [ROWS_A_LANGUAGE]
 """
 
+import os
 import random
 import shutil
 import sys
@@ -39,7 +40,7 @@ def build(root: Path, submissions: int, rows: int) -> None:
 
     for number in range(submissions):
         texts = {"source": source, "output": rewrite, "reference": rewrite}
-        write_result(root / f"system-{number}", 0.6 + number / 250, seed=number, n=rows, **texts)
+        write_result(root / f"system-{number}", 0.6 + number / 250, noise=number, n=rows, **texts)
 
 
 def time_board(root: Path, out: Path, *flags: str) -> None:
@@ -77,11 +78,12 @@ def time_scipy(submissions: int, rows: int) -> None:
 def main(submissions: int = 50, rows: int = 600) -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
+        os.environ["TOOLKIT_CACHE"] = str(root / "cache")  # which holds the receipts of the made-up scores
         build(root, submissions, rows)
         print(f"{submissions} submissions of {rows * len(LANGUAGES):,} rows")
         for name in ("board.txt", "board.json", "board.html"):
             time_board(root, root / name)
-        time_board(root, root / "public.html", "--no-references")
+        time_board(root, root / "whole.html", "--private-references")
         if shutil.which("chromium"):
             time_page(root / "board.html")
     time_scipy(submissions, rows)

@@ -23,6 +23,10 @@ from toolkit.task.edition import Edition
 
 # These describe what the scores were computed with, and so hold for a whole board.
 BOARD_MARKS = (ESTIMATE, REFERENCE_FREE, MODEL_WRITTEN)
+_SHOWN_FACTS = (
+    "system", "recipe", "seed", "split", "input", "settings", "models", "tokenizers", "datasets",
+    "packages", "device", "precision", "created", "seconds",
+)  # fmt: skip
 
 
 def trusted(results: Sequence[Result]) -> Sequence[Result]:
@@ -41,6 +45,8 @@ def local_board(results: Sequence[Result], chosen: Sequence[str] = ()) -> Board:
     entries = [_entry(name, group, rankings) for name, group in zip(entry_names(folded), folded, strict=True)]
     for entry in entries:
         first = entry.results[0]
+        if chosen and first.scores.average(chosen) is not None:  # it lacks no row that this board shows
+            entry.marks = [mark for mark in entry.marks if mark != PARTIAL]
         if not first.scores.is_ranked or first.is_computed_here != rivals[0].is_computed_here:
             entry.status = "unranked"
     marks = [mark for mark in BOARD_MARKS if any(mark in result.marks for result in rivals)]
@@ -68,7 +74,7 @@ def title_of(result: Result, marks: Sequence[str]) -> str:
         edition = None if scores.edition == DEFAULT_EDITION else _own_edition(result)
         source = f"the {scores.split} split" + (f" of {edition.name}" if edition else "")
     else:
-        source = Path(scores.references or result.manifest.input or "a file").name
+        source = Path(scores.references or result.public_facts["input"] or "a file").name
     labels = f" ({', '.join(marks)})" if marks else ""
     return f"{scores.protocol}{labels} on {source}"
 
@@ -131,11 +137,9 @@ def scores_to_resample(result: Result, scores: np.ndarray) -> np.ndarray:
 
 
 def _provenance(results: Sequence[Result]) -> dict[str, Any]:
-    manifest = results[0].manifest.public()
-    shown = ["system", "recipe", "seed", "split", "input", "settings", "models", "tokenizers", "datasets"]
-    shown += ["packages", "device", "precision", "created", "seconds"]
-    facts = {name: getattr(manifest, name) for name in shown} | manifest.provenance.model_dump(mode="json")
-    facts["fallbacks"] = {reason: len(rows) for reason, rows in manifest.fallbacks.items()}
+    manifest = results[0].public_facts
+    facts = {name: manifest[name] for name in _SHOWN_FACTS} | manifest["provenance"]
+    facts["fallbacks"] = {reason: len(rows) for reason, rows in manifest["fallbacks"].items()}
     if len(results) > 1:
         facts["seed"] = [result.manifest.seed for result in results]
         facts["folders"] = [public(result.name) for result in results]
@@ -148,6 +152,10 @@ def _notes(board: Board, first: Result) -> list[str]:
     if untested := [entry.name for entry in ranked if not entry.row_scores]:
         names = "these entries" if len(untested) == len(ranked) else ", ".join(sorted(untested))
         notes.append(f"No row scores are stored for {names}, so their ranks follow the figures alone.")
+    if not any(entry.figure("j", name) for entry in board.entries for name, _ in board.rankings):
+        notes.append(
+            "No entry has all the rows of an average. `--lang` ranks by the mean of fewer languages."
+        )
     if first.is_computed_here and any(not entry.results[0].is_computed_here for entry in board.entries):
         notes.append("Self-reported entries are not ranked with those that were scored here.")
     seeds = {len(entry.results) for entry in board.entries}

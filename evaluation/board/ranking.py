@@ -14,8 +14,8 @@ Groups = Mapping[str, Sequence[str]]
 # The presets' groups, in words.
 _GROUPS = {"AvgP": "languages with parallel data", "AvgNP": "languages without parallel data"}
 _METHOD = (
-    "Intervals are 95% bootstrap intervals over the rows. A rank such as 2–4 is the range of places that paired "
-    f"tests leave open: an entry ranks below all that beat it at p < {statistics.ALPHA}, and above all that it beats."
+    "A rank such as 2–4 is the range of places that paired tests leave open: an entry ranks below all that "
+    f"beat it at p < {statistics.ALPHA}, and above all that it beats."
 )
 
 
@@ -65,7 +65,7 @@ def rank_entries(board: Board, seed: int = 0, resamples: int = statistics.RESAMP
     for column in [*dict(board.rankings), *board.languages]:
         for metric in board.metrics:
             _set_ranks(board, metric, column)
-    if resampled:
+    if resampled and len(board.entries) > 1:
         board.notes.append(_METHOD)
 
 

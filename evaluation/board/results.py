@@ -1,10 +1,11 @@
 """Reading scored result folders. The folder tree is the whole database."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from toolkit.task.languages import check_language
 
 # What reading someone else's files may raise. JSON that is nested too deeply gives the last.
 READ_ERRORS = (ToolkitError, OSError, ValueError, RecursionError)
+_LARGEST_FIGURE = 1e12
 
 
 class RowScores(NamedTuple):
@@ -52,6 +54,7 @@ class Result:
 
     folder: Path
     manifest: Manifest
+    public_facts: dict[str, Any]  # the manifest as it may be published
     scores: Scores
     summary: Path
     rows: dict[str, StoredRows]  # by language; empty in a fresh clone, which holds the summaries alone
@@ -124,14 +127,24 @@ def read_result(folder: Path, manifest: Manifest, summary: Path) -> Result:
         raise ToolkitError(f"{summary} is of an earlier submission. Run `toolkit score` on the folder.")
     if not scores.languages:
         raise ToolkitError(f"{summary} holds no figures. Run `toolkit score` on the folder.")
+    figures = (means[column] for means in scores.languages.values() for column in scores.columns)
+    if max(map(abs, figures)) > _LARGEST_FIGURE:
+        raise ToolkitError(f"{summary} holds a figure that is too large. Run `toolkit score` on the folder.")
     for lang in {*scores.languages}.union(*scores.groups.values()):
         check_language(lang, str(summary))
     is_computed_here = computed_here(summary)
     table = folder / SUBMISSION
     has_table = is_computed_here or (table.is_file() and file_digest(table) == manifest.submission)
-    rows = _rows(summary, scores)
     return Result(
-        folder, manifest, scores, summary, rows, has_table, is_computed_here, scores.gives_references_away
+        folder=folder,
+        manifest=manifest,
+        public_facts=json.loads(manifest.public().model_dump_json()),
+        scores=scores,
+        summary=summary,
+        rows=_rows(summary, scores),
+        has_table=has_table,
+        is_computed_here=is_computed_here,
+        gives_references_away=scores.gives_references_away,
     )
 
 
@@ -142,6 +155,8 @@ def _rows(summary: Path, scores: Scores) -> dict[str, StoredRows]:
     try:
         rows = read_rows(summary, scores)
         keys = np.frombuffer(bytes.fromhex(rows["key"].tobytes().decode()), "<u8", count=len(rows))
+        if not all(np.abs(rows[column]).max() <= _LARGEST_FIGURE for column in scores.columns):
+            raise ValueError("a score is too large, or is no number")
     except ValueError as error:
         raise ToolkitError(f"{path} is damaged ({error}). Run `toolkit score` on the folder.") from None
     order = np.lexsort((rows["j"], keys))

@@ -54,10 +54,10 @@ def _blocks(board: Board, disclosure: Disclosure) -> list[dict[str, Any]]:
             outputs = np.array(texts.outputs, object)
             outputs[disclosure.withheld(result, texts)] = WITHHELD
             columns[lang].append(_Column(entry.name, result, outputs, find_errors(result, texts)))
-            # The first entry to give an input wins, and unranked entries come last.
-            inputs[lang] = (
-                dict(zip(result.rows[lang].keys.tolist(), texts.inputs, strict=True)) | inputs[lang]
-            )
+            keys = result.rows[lang].keys.tolist()
+            if not inputs[lang].keys() >= set(keys):
+                # The first entry to give an input wins, and unranked entries come last.
+                inputs[lang] = dict(zip(keys, texts.inputs, strict=True)) | inputs[lang]
 
     blocks = []
     with ThreadPoolExecutor() as pool:  # zlib releases the GIL

@@ -19,8 +19,7 @@ def board_section(board: Board, title: str | None = None) -> Section:
     heading = f"{board.title}: {', '.join(board.shown).upper()}"
     if title:
         heading = f"{title.rstrip('.')}. {heading}"
-    notes = [*map(explain_ranking, rankings), *board.notes]
-    return Section(heading, board.signature, grids, board.legend(), notes)
+    return Section(heading, board.signature, grids, board.legend(), board.notes)
 
 
 def _by_language(board: Board, ranking: Ranking) -> Grid:
@@ -30,11 +29,13 @@ def _by_language(board: Board, ranking: Ranking) -> Grid:
         *_ranks_and_names(board, entries, ranking.name),
         [Cell(ranking.name), *_figures(board, entries, board.metric, ranking.name, with_sd=True)],
     ]
+    note = explain_ranking(ranking)
     if any(average and average.low is not None for average in averages):
         columns.append([Cell("95% interval", short="95%"), *map(_interval, averages)])
+        note += " Its interval is a 95% bootstrap interval over the rows."
     key_columns = len(columns)
     columns += [[Cell(lang), *_figures(board, entries, board.metric, lang)] for lang in ranking.languages]
-    return _grid(columns, key_columns)
+    return _grid(columns, key_columns, note=note)
 
 
 def _with_figures(board: Board, ranking: Ranking) -> list[Ranking]:
@@ -50,13 +51,14 @@ def _by_metric(board: Board, ranking: Ranking) -> Grid:
     columns = _ranks_and_names(board, entries, ranking.name)
     for metric in board.shown:
         columns.append([Cell(metric.upper()), *_figures(board, entries, metric, ranking.name, with_sd=True)])
-    caption = language(ranking.languages[0]).name if len(ranking.languages) == 1 else ranking.name
-    return _grid(columns, key_columns=2, caption=caption)
+    if len(ranking.languages) == 1:
+        return _grid(columns, key_columns=2, caption=language(ranking.languages[0]).name)
+    return _grid(columns, key_columns=2, caption=ranking.name, note=explain_ranking(ranking))
 
 
-def _grid(columns: list[list[Cell]], key_columns: int, caption: str = "") -> Grid:
+def _grid(columns: list[list[Cell]], key_columns: int, caption: str = "", note: str = "") -> Grid:
     header, *rows = map(list, zip(*columns, strict=True))
-    return Grid(header, rows, caption, name_column=1, key_columns=key_columns)
+    return Grid(header, rows, caption, note, name_column=1, key_columns=key_columns)
 
 
 def _ranks_and_names(board: Board, entries: list[Entry], column: str) -> list[list[Cell]]:

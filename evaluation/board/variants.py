@@ -40,7 +40,7 @@ def _variant(result: Result) -> str:
         manifest.precision,
         manifest.identity.get("code"),
     ]
-    data = [record.source for record in manifest.provenance.trained_on]
+    data = [record.get("source") for record in manifest.provenance.trained_on]
     rows = {lang: (means.n, means.complete) for lang, means in result.scores.languages.items()}
     keys = {lang: digest(own.keys.tobytes().hex()) for lang, own in result.rows.items()}
     return digest([manifest.system, manifest.recipe, made, data, rows, keys, result.marks])
@@ -82,7 +82,7 @@ def shared_name(group: Sequence[Result]) -> str:
 
 def _labels(results: Sequence[Result]) -> list[str]:
     """Names such as `seq2seq beams=4`. None are given unless public settings tell all the results apart."""
-    settings = [dict(_flat(result.manifest.public().settings)) for result in results]
+    settings = [dict(_flat(result.public_facts["settings"])) for result in results]
     keys = dict.fromkeys(key for own in settings for key in own)
     differing = [key for key in keys if len({own.get(key) for own in settings}) > 1]
     values = [own[key] for own in settings for key in differing if key in own]

@@ -13,7 +13,8 @@ function metricButtons(board) {
 }
 
 function boardNotes(board, hasTests) {
-  const method = "The column p tests an entry against the chosen one in the sorted column, without correction.";
+  const method = "Intervals are 95% bootstrap intervals over the rows. " +
+    "The column p tests an entry against the chosen one in the sorted column, without correction.";
   return html("ul", { class: "notes" },
     Object.entries(board.legend).map(([mark, meaning]) => html("li", {}, badge(mark), meaning)),
     [...board.notes, ...(hasTests ? [method] : [])].map((note) => html("li", {}, note)));

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from evaluation.board.formats.sections import Cell, Grid, Section
+from evaluation.board.formats.sections import ARROWS, Cell, Grid, Section
 from toolkit.base.console import printable
 
 _COMMANDS = {char: f"\\{char}" for char in "&%$#_{}"} | {
@@ -78,13 +78,17 @@ def _alignment(grid: Grid) -> str:
 
 def _cell(cell: Cell, symbols: dict[str, str]) -> str:
     text = _escape(cell.text)
+    if cell.text.endswith(ARROWS):  # the arrow hangs into the margin, so that the figures line up
+        text = rf"{_escape(cell.text[:-1])}\makebox[0pt][l]{{{_escape(cell.text[-1])}}}"
     if cell.bold:
         text = rf"\textbf{{{text}}}"
     return text + _superscript([symbols[mark] for mark in cell.marks])
 
 
 def _caption(section: Section, grid: Grid, symbols: dict[str, str]) -> str:
-    sentences = [_escape(f"{text.rstrip('.')}.") for text in (section.title, grid.caption) if text]
+    sentences = [
+        _escape(f"{text.rstrip('.')}.") for text in (section.title, grid.note or grid.caption) if text
+    ]
     for mark, explanation in section.explanations().items():
         symbol = _superscript([symbols[mark]]) if mark in symbols else ""
         sentences.append(f"{symbol}{_escape(explanation)}.")

@@ -20,7 +20,7 @@ def markdown(sections: Sequence[Section]) -> str:
             if grid.caption:
                 blocks.append(f"### {escape(grid.caption)}")
             blocks.append(_table(grid))
-        if notes := [*section.explanations().values(), *section.notes]:
+        if notes := [*section.explanations().values(), *section.all_notes()]:
             blocks.append("\n".join(f"- {escape(note)}" for note in notes))
     return "\n\n".join(blocks) + "\n"
 

@@ -15,6 +15,7 @@ _SYMBOLS = {
     marks.SELF_REPORTED: "?",
     marks.COPIES_REFERENCES: "!",
 }
+ARROWS = ("↑", "↓")  # at the end of a figure that differs significantly
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Grid:
     header: list[Cell]
     rows: list[list[Cell]]
     caption: str = ""
+    note: str = ""  # says what the caption says, and more
     name_column: int = 0  # the one column of text; all others hold figures
     # Where the terminal is too narrow, the table is split, and each part repeats this many columns.
     key_columns: int = 1
@@ -55,6 +57,9 @@ class Section:
         used = dict.fromkeys(mark for cell in cells for mark in cell.marks)
         numbers = count(1)
         return {mark: _SYMBOLS.get(mark) or f"({next(numbers)})" for mark in used}
+
+    def all_notes(self) -> list[str]:
+        return [*(grid.note for grid in self.grids if grid.note), *self.notes]
 
     def explanations(self) -> dict[str, str]:
         """Each mark as the legend gives it."""

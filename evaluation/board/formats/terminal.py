@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evaluation.board.formats.sections import Cell, Grid, Section
+from evaluation.board.formats.sections import ARROWS, Cell, Grid, Section
 from toolkit.base.console import printable
 
 _ROOMY = 100  # from this width on, figures keep their leading zero
@@ -52,13 +52,15 @@ def print_sections(sections: Sequence[Section], console: Console | None = None) 
         console.line()
         for mark, explanation in section.explanations().items():
             console.print(plain(f"{symbols.get(mark, '')} {explanation}".lstrip(), "dim"))
-        for note in section.notes:
+        for note in section.all_notes():
             console.print(plain(note, "dim"))
 
 
 def _tables(grid: Grid, symbols: dict[str, str], width: int) -> list[Table]:
     """The grid in the fewest parts of equal size that fit the width."""
     lines = [[_text(cell, symbols) for cell in row] for row in [grid.header, *grid.rows]]
+    for cells in zip(*lines, strict=True):
+        _align_figures(cells)
     keys, others = range(grid.key_columns), range(grid.key_columns, len(grid.header))
     if width < _ROOMY and not _fits(lines, range(len(grid.header)), grid, width, name_width=width):
         for line in lines[1:]:
@@ -71,6 +73,14 @@ def _tables(grid: Grid, symbols: dict[str, str], width: int) -> list[Table]:
         if all(_fits(lines, part, grid, width, _NAME_WIDTH) for part in parts):
             break
     return [_table(grid, lines, part) for part in parts]
+
+
+def _align_figures(column: Sequence[Text]) -> None:
+    """Where some figures end in an arrow, the others leave room for one. Rich would strip a plain space."""
+    if any(cell.plain.endswith(ARROWS) for cell in column):
+        for cell in column:
+            if not cell.plain.endswith(ARROWS):
+                cell.append("\N{NO-BREAK SPACE}")
 
 
 def _without_leading_zeros(text: str) -> str:

@@ -66,6 +66,7 @@ def change_rows(folder, change):
 DAMAGE = {
     "manifest": lambda folder: (folder / "manifest.json").write_text("{"),
     "nested": lambda folder: (folder / "manifest.json").write_text("[" * 100_000),
+    "huge": lambda folder: change_rows(folder, lambda text: re.sub(r"\t0\.\d+", r"\t1e308", text, count=4)),
     "summary": lambda folder: summary(folder).write_text("[]"),
     "stale": lambda folder: change_json(summary(folder), submission="0"),
     "empty": lambda folder: change_json(summary(folder), languages={}),
@@ -84,10 +85,12 @@ def test_damaged_entries_are_listed_with_their_errors_and_the_rest_shown(toolkit
         write_result(DEV / name, languages=["en", "ru"])
     for name, damage in DAMAGE.items():
         damage(DEV / name)
+    change_json(DEV / "fine/manifest.json", seconds=float("nan"), settings={"a": "\ud800"}, surprise=1)
     shown = toolkit("leaderboard", DEV.absolute(), "--json")
     report = json.loads(shown.stdout)
     assert by_name(report["boards"][0]).keys() == {"fine", long_name}
     assert {error["name"] for error in report["errors"] if error["error"]} == DAMAGE.keys()
+    assert "NaN" not in shown.stdout
     assert shown.stderr.count("Warning") == len(DAMAGE) and tmp_path.name not in shown.stdout
     for format in ("table", "latex", "html"):
         assert "fine" in toolkit("leaderboard", "--format", format).stdout

@@ -10,6 +10,7 @@ DEV = Path("submissions/dev")
 
 def write_run(name, seed=0, quality=0.7, is_default_name=True, **settings):
     given = {"system": "mt0", "seed": seed, "default_name": name if is_default_name else None}
+    given["provenance"] = {"trained_on": [{"source": "pairs.tsv", "rows": {"en": 90 + seed}}]}
     settings = {"model": "org/base", "decoding": {"beams": 1}} | settings
     write_result(DEV / name, quality, noise=seed, languages=["en", "ru"], settings=settings, **given)
 
