@@ -90,7 +90,7 @@ def _with_references(inputs: Table, file: Path, split: Split) -> Table:
     if not gold.references:
         raise ToolkitError(f"There are no references in {file}. Name their column in the split's `columns`.")
     known = set(inputs.rows)
-    by_row = defaultdict(list)
+    by_row: defaultdict[Row, list[str]] = defaultdict(list)
     for index, (row, references) in enumerate(zip(gold.rows, gold.references, strict=True)):
         if row not in known:
             raise ToolkitError(

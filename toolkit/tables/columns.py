@@ -80,6 +80,11 @@ def find_layout(grid: Grid, role: Role | None, named: Named) -> Layout:
         header.refuse_unnamed_sentences(layout, "input")
     elif role == "submission" and layout.output is None:
         header.refuse_unnamed_sentences(layout, "output")
+    elif role == "submission" and "output" not in header.given:
+        for at in header.unnamed_sentences(layout):
+            name = grid.header[at]
+            cure = f"If it holds the outputs, pass --columns output={name}."
+            note(f"Leaving out the column {name!r} of {grid.source}. {cure}")
 
     # Rewrites are never carried along, or a run would copy the references into its submission.
     apart = {layout.input, layout.output, layout.lang, *(header.rewrites() if role else ())}
@@ -138,7 +143,12 @@ class _Header:
             return self._one(outputs + (official or filled) or neutral[:1], "output")
         # `target` or `reference` is the output only where nothing else could be.
         if references := self._of_kind("reference"):
-            return self._one(references + self.unnamed_sentences(Layout(self.input())), "output")
+            unnamed = [at for at in self.free if not self.names[at].kind and self._is_filled(at)]
+            words = [at for at in unnamed if not self._holds_labels(at)]
+            named_outputs = [
+                at for at in self.free if self.names[at].kind == "output" and self.names[at].is_usual
+            ]
+            return self._one(references + words + named_outputs, "output")
         return None
 
     def references(self) -> list[int]:

@@ -183,7 +183,7 @@ def _sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
     cells = 0
     try:
         for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers state a wrong size
+            sheet.reset_dimensions()  # some writers state a wrong size
             rows = sheets[sheet.title] = []
             for values in sheet.iter_rows(values_only=True):
                 cells += len(values)

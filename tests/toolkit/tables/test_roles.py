@@ -77,6 +77,12 @@ def test_two_candidates_are_named_and_columns_settles_it(role, first, second, pa
     assert (table.outputs if part == "output" else table.references[0]) == [MADE]
 
 
+@pytest.mark.parametrize("other", [{"prediction": "None"}, {"mine": "Fine."}])
+def test_a_reference_does_not_stand_in_for_odd_outputs(other):
+    with pytest.raises(ToolkitError, match="could each be the output"):
+        read_table(csv_of(input=TOXIC, reference=GOLD, **other), "en", role="submission")
+
+
 def test_columns_serves_a_commands_other_tables_but_catches_a_typo():
     columns = "input=frase,output=nova,reference=certa,lang=idioma"
     name = csv_of(frase=TOXIC, certa=GOLD, nova=MADE, idioma="pt")
