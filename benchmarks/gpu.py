@@ -19,11 +19,10 @@ import transformers as hf
 from sentence_transformers import SentenceTransformer
 
 from benchmarks.generation import with_transformers
-from benchmarks.precision import TimedMetrics
+from benchmarks.precision import TimedPool, timed_scorer
 from benchmarks.random_models import RandomModels
 from benchmarks.tatoxa import Direct
 from evaluation.metrics import Triple
-from evaluation.protocols import load_protocol
 from evaluation.xcomet import XComet
 from toolkit import Row, Runtime, detox, load_system
 from toolkit.generation.rewriter import Rewriter
@@ -162,12 +161,13 @@ def seconds(work: Work, models: RandomModels, rows: int) -> float:
 def time_job(name: str, models: RandomModels, runtime: Runtime) -> str:
     rows, stock_rows = ROWS[name] if models.real_size else TINY_ROWS
     if name == "scoring":
-        metrics = TimedMetrics(load_protocol(models.protocol), runtime, time.perf_counter)
-        click.echo(metrics.signature("-"))  # hashes the weights, which is a part of loading
+        pool = TimedPool(runtime, time.perf_counter)
+        scorer = timed_scorer(models.protocol, pool)
+        click.echo(scorer.revisions)  # hashes the weights, which is a part of loading
         scored, start = triples(models.texts(rows, seed=2)), time.perf_counter()
-        metrics.measure(scored)
-        ours = time.perf_counter() - start - metrics.loading
-        stock, precision = stock_scoring(models.folder, runtime.torch_device), metrics.precision
+        scorer.measure(scored)
+        ours = time.perf_counter() - start - pool.loading
+        stock, precision = stock_scoring(models.folder, runtime.torch_device), pool.precision
     else:
         system = load_system(name, None, system_settings(models.folder)[name], runtime)
         ours = seconds(lambda texts: detox(system, texts, "tt" if name == "tatoxa" else "en"), models, rows)

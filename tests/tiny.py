@@ -135,6 +135,16 @@ def tiny_gemma(folder) -> Path:
     return _save(folder, hf.GemmaForCausalLM(config), tokenizer)
 
 
+def tiny_distilbert(folder) -> Path:
+    """A masked language model, as a base for classifiers."""
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
+    torch.manual_seed(0)
+    config = hf.DistilBertConfig(vocab_size=len(tokens), dim=16, hidden_dim=32, n_layers=1, n_heads=2)
+    hf.DistilBertForMaskedLM(config).save_pretrained(folder)
+    hf.DistilBertTokenizer(vocab={token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
+    return Path(folder)
+
+
 def tiny_lora(base, folder, seed=0) -> Path:
     """A LoRA adapter for a tiny checkpoint, strong enough to change its outputs."""
     import peft

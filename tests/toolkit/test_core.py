@@ -12,7 +12,8 @@ from toolkit.base.files import cache_dir
 from toolkit.base.settings import parse_settings
 from toolkit.models.batching import map_batches
 from toolkit.results.folder import Manifest
-from toolkit.sources.checkpoints import _needed, resolve
+from toolkit.sources.checkpoints import resolve
+from toolkit.sources.model_files import needed_files
 from toolkit.sources.splits import load_split
 from toolkit.system.loader import built_in_systems, load_system, read_card
 from toolkit.task.languages import LANGUAGES, PARALLEL
@@ -42,8 +43,8 @@ def test_splits(mirror):
 def test_downloads_take_no_code_and_one_copy_of_the_weights():
     files = ["config.json", "modeling.py", "model.safetensors", "pytorch_model.bin", "training_args.bin"]
     files += ["2_Dense/pytorch_model.bin", "onnx/config.json"]
-    assert _needed(files, True) == ["config.json", "model.safetensors", "2_Dense/pytorch_model.bin"]
-    assert _needed(files, False) == ["config.json"]
+    assert needed_files(files, True) == ["config.json", "model.safetensors", "2_Dense/pytorch_model.bin"]
+    assert needed_files(files, False) == ["config.json"]
 
 
 def test_a_folders_revision_follows_its_weights():

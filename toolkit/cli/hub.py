@@ -41,6 +41,7 @@ _repo_id = click.argument("repo_id", callback=_owner_and_name)
     "--license", "licence", default="openrail++", show_default=True, help="The Hub's id of a licence."
 )
 @click.option("--dry-run", is_flag=True, help="List the files, and send nothing.")
+@options.edition
 def push(
     path: Path,
     repo_id: str,
@@ -104,12 +105,14 @@ def _results_of(trained: Path) -> list[Path]:
     """The results under submissions/ that were made with these very weights."""
     from toolkit.sources.checkpoints import resolve
 
-    main = list(SystemRecord.read(trained / SYSTEM_RECORD).models)[:1]
-    revisions = {resolve(trained / part).revision for part in main if (trained / part).is_dir()}
+    first_model = next(iter(SystemRecord.read(trained / SYSTEM_RECORD).models), "")
+    if not first_model or not (trained / first_model).is_dir():
+        return []
+    revision = resolve(trained / first_model).revision
     folders = []
     for folder in find_results(RESULTS):
         with suppress(ToolkitError):
-            if revisions & set(Manifest.read(folder / MANIFEST).models.values()):
+            if revision in Manifest.read(folder / MANIFEST).models.values():
                 folders.append(folder)
     return folders
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,25 +10,29 @@ from typing import Any
 from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import Stored, file_digest, text_digest
-from toolkit.base.privacy import public
+from toolkit.base.privacy import public, storable
 from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest
 from toolkit.sources.checkpoints import read_config
+from toolkit.sources.model_files import network_files, tokenizer_files, weight_files
 from toolkit.sources.records import MODEL_RECORD, SYSTEM_RECORD, ModelRecord, ModelSummary, SystemRecord
 from toolkit.tables import format_table, read_table
-from toolkit.task.languages import LANGUAGES
 
 Files = dict[str, Path | bytes]  # by their names in the repository
 
-_FOLDER = re.compile(r"\w[\w.-]*")
-# A network's weights, or for a model that is no network, a table for each language or one for all.
-_WEIGHTS = rf"(?:adapter_)?model(?:-\d+-of-\d+)?\.safetensors|(?:weights|{'|'.join(LANGUAGES)})\.json"
-# No code and no pickles. Names are spelt out, since "*token*" would also take a file that holds one.
-_MODEL_FILE = re.compile(
-    r"(?:(?:generation_|adapter_|tokenizer_)?config|tokenizer|special_tokens_map|added_tokens|(?:target_)?vocab"
-    r"|model\.safetensors\.index|training)\.json|(?:vocab|merges)\.txt|chat_template\.jinja|[\w.]+\.(?:model|spm)"
-    f"|{_WEIGHTS}"
+_PLAIN_NAME = re.compile(r"\w[\w.-]*")
+# Formats that hold data alone. Any other, such as a pickle, could hold code.
+_DATA_FORMATS = (
+    ".safetensors",
+    ".json",
+    ".jsonl",
+    ".toml",
+    ".tsv",
+    ".csv",
+    ".txt",
+    ".model",
+    ".spm",
+    ".jinja",
 )
-_LEXICON = re.compile(r"lexicon-[0-9a-f]{16}\.tsv")
 _RESULT_FILE = re.compile(rf"{SUBMISSION}|{MANIFEST}|{SCORES}/[\w-]+-[0-9a-f]{{8}}\.(?:json|tsv)")
 # What transformers notes about where it loaded from. Loading does not need it.
 _ORIGIN_KEY = re.compile(r"_?name_or_path|\w+_(?:file|dir|spm)|(?:hf_|auth_|use_auth_)?token")
@@ -40,22 +44,32 @@ def result_names(available: Iterable[str]) -> list[str]:
     return sorted(filter(_RESULT_FILE.fullmatch, available))
 
 
-def model_names(record: SystemRecord, available: Iterable[str]) -> list[str]:
-    """The record, its models, the local bases of its adapters, and a lexicon that a model was trained with."""
-    folders = {*record.models, *(model.base_copy for model in record.models.values() if model.base_copy)}
-    if not record.models or not all(map(_FOLDER.fullmatch, folders)):
-        raise ToolkitError(
-            f"{SYSTEM_RECORD} does not list the models' folders by plain names. Train it again."
+def model_names(system: SystemRecord, available: Collection[str]) -> list[str]:
+    """The record, the files that it lists for each model, their attachments, and the local bases of adapters."""
+    bases = {model.base_copy for model in system.models.values() if model.base_copy}
+    if not system.models or not all(map(_PLAIN_NAME.fullmatch, [*system.models, *bases])):
+        raise ToolkitError(f"{SYSTEM_RECORD} does not list the models' folders by plain names. {_REDO}")
+    names = {SYSTEM_RECORD}
+    for part, model in system.models.items():
+        names.update(f"{part}/{name}" for name in _data_files([MODEL_RECORD, *_own_files(model)]))
+        names.update(_data_files(model.attachments.values()))
+    for base in bases:
+        inside = _names_below(base, available)
+        names.update(
+            f"{base}/{name}" for name in _data_files(network_files(inside) + tokenizer_files(inside))
         )
-    used = [value for model in record.models.values() for value in model.usage.values()]
+    return sorted(names.intersection(available))
 
-    def belongs(name: str) -> bool:
-        folder, _, file = name.rpartition("/")
-        if folder:
-            return folder in folders and bool(_MODEL_FILE.fullmatch(file))
-        return name == SYSTEM_RECORD or (name in used and bool(_LEXICON.fullmatch(name)))
 
-    return sorted(filter(belongs, available))
+def _own_files(model: ModelSummary) -> list[str]:
+    """Format 1 copied every file with "token" in its name from a network's base, even one with a Hub token."""
+    if not weight_files(model.files):
+        return list(model.files)
+    return [name for name in model.files if "token" not in name or name in tokenizer_files(model.files)]
+
+
+def _data_files(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _PLAIN_NAME.fullmatch(name) and name.endswith(_DATA_FORMATS)]
 
 
 def model_files(folder: Path) -> tuple[SystemRecord, Files]:
@@ -66,31 +80,40 @@ def model_files(folder: Path) -> tuple[SystemRecord, Files]:
         config = read_config(folder / name)
         if (portable := _portable(config)) != config:
             files[name] = _json(portable)
-
     for part, summary in system.models.items():
-        record = ModelRecord.find(folder / part)
-        if not record or (record.identity, record.base_copy) != (summary.identity, summary.base_copy):
-            raise ToolkitError(
-                f"The model {part} is incomplete, or not the one that {SYSTEM_RECORD} lists. {_REDO}"
-            )
-        for own in filter(None, (part, record.base_copy)):
-            if not any(re.fullmatch(f"{re.escape(own)}/(?:{_WEIGHTS})", name) for name in files):
-                raise ToolkitError(
-                    f"{own} has no safetensors weights, and others can hold code. "
-                    "Its owner must save the base as safetensors, and train again."
-                )
-        if any(_LEXICON.fullmatch(str(value)) and value not in files for value in record.usage.values()):
-            raise ToolkitError(f"The lexicon that {part} was trained with is missing. {_REDO}")
-        fields = public(record.model_dump(mode="json")) | {
-            "usage": _portable(record.usage),  # a prompt must stay as it is, whatever it looks like
-            "files": {
-                name: size(files[f"{part}/{name}"]) for name in record.files if f"{part}/{name}" in files
-            },
-        }
+        record = _whole_model(folder, part, summary, files)
+        fields = public(record.model_dump(mode="json", exclude={"usage", "files"}))
+        fields["usage"] = _portable(storable(record.usage))  # a prompt must stay as it is
+        fields["files"] = {name: size(files[f"{part}/{name}"]) for name in _own_files(record)}
         files[f"{part}/{MODEL_RECORD}"] = _stored(ModelRecord(**fields))
         system.models[part] = ModelSummary(**fields)
     system.results = public(system.results)
     return system, files | {SYSTEM_RECORD: _stored(system)}
+
+
+def _whole_model(folder: Path, part: str, summary: ModelSummary, files: Files) -> ModelRecord:
+    """The record of one model, if all that it needs is among the files."""
+    record = ModelRecord.find(folder / part)
+    same = {"identity", "base_copy", "files"}
+    if not record or record.model_dump(include=same) != summary.model_dump(include=same):
+        raise ToolkitError(
+            f"The model {part} is incomplete, or not the one that {SYSTEM_RECORD} lists. {_REDO}"
+        )
+    for name in (*_own_files(record), *record.attachments.values()):
+        if not _data_files([name]):
+            raise ToolkitError(
+                f"{name} of the model {part} has an unusual name, or a format that could hold code. "
+                f"Its owner must store it as one of {', '.join(_DATA_FORMATS)}, and train again."
+            )
+    for setting, name in record.attachments.items():
+        if name not in files:
+            raise ToolkitError(f"The {setting} that {part} was trained with is missing. {_REDO}")
+    if record.base_copy and not weight_files(_names_below(record.base_copy, files)):
+        raise ToolkitError(
+            f"{record.base_copy} has no safetensors weights, and others can hold code. "
+            "Its owner must save the base as safetensors, and train again."
+        )
+    return record
 
 
 def result_files(folder: Path, manifest: Manifest) -> tuple[Manifest, Files]:
@@ -101,27 +124,29 @@ def result_files(folder: Path, manifest: Manifest) -> tuple[Manifest, Files]:
             f"{SUBMISSION} of {manifest.name} is missing, or was edited after its run. Its owner must run it "
             "again, or push the folder that `toolkit score` makes of the edited table."
         )
-    # Without `identity`, which hashes private settings and names local files.
-    shown = Manifest.model_validate(public(manifest.model_dump(mode="json", exclude={"identity"})))
+    shown = manifest.public()
     files: Files = {SUBMISSION: file}
     table = read_table(file)
-    if further := [name for name in table.extras if name.lower() != "id"]:
+    ids = {name: cells for name, cells in table.extras.items() if name.lower() == "id"}
+    if further := [name for name in table.extras if name not in ids]:
         note(f"Leaving out the columns {', '.join(further)}: they may hold references.")
-        text = format_table(
-            replace(table, extras={k: v for k, v in table.extras.items() if k not in further})
-        )
+        text = format_table(replace(table, extras=ids))
         files[SUBMISSION], shown.submission = text.encode(), text_digest(text)
 
-    scores = [name for name in result_names(_names_in(folder)) if name.startswith(SCORES)]
-    for name in (name for name in scores if name.endswith(".json")):
+    names = result_names(_names_in(folder))
+    for name in [name for name in names if name.startswith(SCORES) and name.endswith(".json")]:
         summary = read_config(folder / name)
         if summary.get("submission") != manifest.submission:
             warn(f"{name} is left out: the submission has changed since it was scored.")
             continue
-        files[name] = _json(public(summary) | {"references": None, "submission": shown.submission})
-        if (rows := name.removesuffix(".json") + ".tsv") in scores:
+        files[name] = _json(_public_texts(summary) | {"references": None, "submission": shown.submission})
+        if (rows := name.removesuffix(".json") + ".tsv") in names:
             files[rows] = folder / rows
     return shown, files | {MANIFEST: _stored(shown)}
+
+
+def content_of(file: Path | bytes) -> bytes:
+    return file if isinstance(file, bytes) else file.read_bytes()
 
 
 def size(content: Path | bytes) -> int:
@@ -133,11 +158,22 @@ def _names_in(folder: Path) -> list[str]:
     return [file.relative_to(folder).as_posix() for file in found]
 
 
+def _names_below(folder: str, names: Iterable[str]) -> list[str]:
+    return [name.removeprefix(f"{folder}/") for name in names if name.startswith(f"{folder}/")]
+
+
+def _public_texts(value: Any) -> Any:
+    """`public` for a summary of scores. Its keys say nothing about secrets: a metric may be `token_overlap`."""
+    if isinstance(value, dict):
+        return {key: _public_texts(item) for key, item in value.items()}
+    return public(value)
+
+
 def _portable(value: Any) -> Any:
     """A model's configuration without local paths. More careful than `public`: outputs depend on it."""
     if isinstance(value, dict):
         return {
-            key: item if re.search("_token|template", key) else _portable(item)
+            key: item if re.search("_token|template|prompt", key) else _portable(item)
             for key, item in value.items()
             if not (_ORIGIN_KEY.fullmatch(key) and isinstance(item, str))
         }

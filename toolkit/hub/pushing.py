@@ -9,10 +9,12 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ge
 from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError
 from toolkit.hub import cards
-from toolkit.hub.client import LOGIN, Revision, explained, look_up
-from toolkit.hub.contents import Files, model_files, model_names, result_files, result_names
-from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest
+from toolkit.hub.client import Revision, look_up
+from toolkit.hub.contents import Files, content_of, model_files, model_names, result_files, result_names
+from toolkit.results.folder import MANIFEST, SCORES, SUBMISSION, Manifest, linked_edition
 from toolkit.sources.checkpoints import read_config
+from toolkit.sources.editions import DEFAULT_EDITION
+from toolkit.sources.hub_errors import LOGIN, explained
 from toolkit.sources.records import SYSTEM_RECORD, SystemRecord
 
 CARD = "README.md"
@@ -45,12 +47,20 @@ def submission_upload(folder: Path | str, repo_id: str, results: str = "", licen
         )
     manifest = Manifest.read(folder / MANIFEST)
     manifest.name = manifest.name_in(folder)
-    manifest, files = result_files(folder, manifest)
-    table = files[SUBMISSION]
-    header = (table.read_bytes() if isinstance(table, Path) else table).partition(b"\n")[0]
+    shown, files = result_files(folder, manifest)
+    header = content_of(files[SUBMISSION]).partition(b"\n")[0]
     columns = header.decode().replace('"', "").split()
-    card = cards.submission_card(repo_id, manifest, columns, results, licence)
+    card = cards.submission_card(repo_id, shown, _edition_name(manifest, folder), columns, results, licence)
     return Upload(repo_id, "dataset", files | {CARD: card})
+
+
+def _edition_name(manifest: Manifest, folder: Path) -> str | None:
+    """None for rows that came from a file under no edition's rules, or if the edition's file is gone."""
+    if not manifest.split and manifest.edition == DEFAULT_EDITION:
+        return None
+    with suppress(ToolkitError):
+        return linked_edition(manifest.edition, folder).name
+    return None
 
 
 def leaderboard_upload(page: str, repo_id: str, results: str = "", licence: str = LICENCE) -> Upload:
@@ -65,7 +75,7 @@ def push(upload: Upload, public: bool = False) -> str:
     repo_id, kind, files = upload
     with explained(f"push to {repo_id}"):
         if not get_token():
-            raise ToolkitError(f"Pushing needs a Hugging Face token with write access. {LOGIN}")
+            raise ToolkitError(f"Pushing needs a Hugging Face token with write access: {LOGIN}.")
         api, sdk = HfApi(), "static" if kind == "space" else None
         url = api.create_repo(repo_id, repo_type=kind, private=not public, exist_ok=True, space_sdk=sdk)
         before = look_up(repo_id, kind)
@@ -82,16 +92,21 @@ def push(upload: Upload, public: bool = False) -> str:
         )
         private = before.private
         if public and private:
-            if others := sorted(set(before.files) - {*files, *stale, *_STARTER_FILES}):
-                warn(
-                    f"{repo_id} stays private: it also holds {others[0]}. Check it, and change that on the Hub."
-                )
-            else:
-                api.update_repo_settings(repo_id, repo_type=kind, private=False)
-                private = False
+            private = not _make_public(before, pushed=[*files, *stale])
     removed = f", without {len(stale)} earlier files" if stale else ""
     note(f"The {'private' if private else 'public'} {kind} {repo_id} is at revision {commit.oid}{removed}.")
     return str(url)
+
+
+def _make_public(repo: Revision, pushed: list[str]) -> bool:
+    """A repository that also holds files which no push made stays private."""
+    if others := sorted(set(repo.files) - {*pushed, *_STARTER_FILES}):
+        warn(
+            f"{repo.repo_id} stays private: it also holds {others[0]}. Check it, and change that on the Hub."
+        )
+        return False
+    HfApi().update_repo_settings(repo.repo_id, repo_type=repo.kind, private=False)
+    return True
 
 
 def _pushed_earlier(revision: Revision) -> list[str]:

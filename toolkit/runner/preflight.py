@@ -7,7 +7,8 @@ from pathlib import Path
 from toolkit.base.console import note, stderr
 from toolkit.base.errors import ToolkitError
 from toolkit.sources.checkpoints import adapter_base, files_in, local_folder, locate, read_config, resolve
-from toolkit.sources.downloads import Download
+from toolkit.sources.downloads import Download, download_folder
+from toolkit.sources.model_files import weight_files
 from toolkit.sources.records import MODEL_RECORD
 from toolkit.system import Need, System
 from toolkit.training.pairs import load_pairs
@@ -50,7 +51,9 @@ def _locate_all(needs: Sequence[Need]) -> Found:
     for name, weights in wanted:
         if not name.startswith("builtin:") and (weights or (name, True) not in wanted):
             try:
-                found[name, weights] = locate(name, weights)
+                place = found[name, weights] = locate(name, weights)
+                if isinstance(place, Download):
+                    place.check_access()
             except ToolkitError as error:
                 cause, bracket, cure = str(error).partition("). ")
                 faults.append(
@@ -59,7 +62,7 @@ def _locate_all(needs: Sequence[Need]) -> Found:
     if faults:
         raise ToolkitError("\n".join(faults))
     for (name, weights), place in list(found.items()):
-        if isinstance(place, Download) and "adapter_config.json" in place.listing[1]:
+        if isinstance(place, Download) and "adapter_config.json" in place.sizes:
             place = resolve(name, weights=False).path
         if isinstance(place, Path) and (base := adapter_base(place)) and (base, weights) not in found:
             found[base, weights] = locate(base, weights)
@@ -72,11 +75,9 @@ def _training_bytes(need: Need, training: Training, found: Found) -> int:
     if not (place := found.get((name, True))):
         raise ToolkitError(f"There is no model to train in {name!r}. Name a folder or a Hub id.")
     sizes = (
-        place.listing[1]
-        if isinstance(place, Download)
-        else {f.name: f.stat().st_size for f in files_in(place)}
+        place.sizes if isinstance(place, Download) else {f.name: f.stat().st_size for f in files_in(place)}
     )
-    stored = sum(size for file, size in sizes.items() if file.endswith((".safetensors", ".bin")))
+    stored = sum(sizes[file] for file in weight_files(sizes))
     if training.lora_rank:  # adapters are small, but a local base is copied beside them
         return stored if local_folder(name) else 0
     if "config.json" not in sizes:
@@ -95,10 +96,10 @@ def _training_bytes(need: Need, training: Training, found: Found) -> int:
 
 def _check_room(found: Found, trained: Path, room: int) -> None:
     downloads = {name: place for (name, _), place in found.items() if isinstance(place, Download)}
-    sizes = {name: size for name, download in downloads.items() if (size := download.missing_bytes())}
+    sizes = {name: size for name, download in downloads.items() if (size := download.missing_bytes)}
     demands: list[tuple[Path, int, str]] = []
     if sizes:
-        cache = downloads[min(sizes)].listing[0].parents[2]
+        cache = download_folder()
         lines = [f"  {_size(size):>8}  {name}" for name, size in sizes.items()]
         note("\n".join([f"To download, {_size(sum(sizes.values()))} into {cache}:", *lines]))
         demands.append((cache, sum(sizes.values()), "move the downloads with HF_HUB_CACHE"))

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,24 +9,13 @@ from typing import Any, NamedTuple
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import cache_dir, files_digest
 from toolkit.sources.downloads import Download
+from toolkit.sources.model_files import needed_files, weight_files
 from toolkit.sources.records import ModelRecord
 
 # Names a folder inside the cache, so that manifests and protocol files hold no machine's paths.
 IN_CACHE = "cache:"
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w./-]+)?")
-# The top level, and the numbered folders of a sentence-transformers model.
-_FILE = re.compile(r"(\d+_\w+/|)([^/]+)")
-_DESCRIPTIONS = (".json", ".txt", ".model", ".spm", ".jinja")
-_SHARD = r"(?!consolidated|adapter_|.*\.[bf][fp]\d).*\d"
-# A file that shows a form of the weights to be there, and all files of that form. transformers takes the first.
-_MODEL_FORMS = {
-    "model.safetensors": r"model\.safetensors",
-    "model.safetensors.index.json": rf"{_SHARD}\.safetensors",
-    "pytorch_model.bin": r"pytorch_model\.bin",
-    "pytorch_model.bin.index.json": rf"{_SHARD}\.bin",
-}
-_ADAPTER_FORMS = {name: re.escape(name) for name in ("adapter_model.safetensors", "adapter_model.bin")}
 
 
 class Checkpoint(NamedTuple):
@@ -58,18 +46,20 @@ def locate(name: str, weights: bool) -> Path | Download:
         return folder
     if not _HUB_ID.fullmatch(name):
         raise ToolkitError(f"The model {name!r} is neither a folder nor a Hub id. Check the path.")
-    whole = Download(name, partial(_needed, weights=True), "weights")
-    download = whole if weights else Download(name, partial(_needed, weights=False), "tokenizer")
+    whole = Download(name, needed_files, "weights")
+    download = whole if weights else Download(name, partial(needed_files, weights=False), "tokenizer")
     # The tokenizer beside the weights comes first: one that was fetched alone may be of another commit.
-    if folder := (not weights and whole.cached()) or download.cached():
+    if folder := whole.cached() or (not weights and download.cached()):
         return folder
     try:
-        _, sizes = download.listing
+        listed = download.sizes
     except ToolkitError:
-        if folder := download.unlisted():
+        # Without the Hub, whatever another program has downloaded is worth a try.
+        folder = download.unlisted()
+        if folder and (not weights or weight_files([file.name for file in files_in(folder)])):
             return folder
         raise
-    if weights and all(file.endswith(_DESCRIPTIONS) for file in sizes):
+    if weights and not weight_files([Path(file).name for file in listed]):
         raise ToolkitError(f"{name} has no safetensors or PyTorch weights. Choose a transformers checkpoint.")
     return download
 
@@ -81,8 +71,10 @@ def local_folder(name: str) -> Path | None:
 
 
 def files_in(folder: Path, weights: bool = True) -> list[Path]:
+    """The files of a model's folder that loading might read."""
     found = (file for glob in ("*", "*/*") for file in folder.glob(glob) if file.is_file())
-    return [folder / file for file in _needed((f.relative_to(folder).as_posix() for f in found), weights)]
+    paths = [file.relative_to(folder).as_posix() for file in found]
+    return [folder / path for path in needed_files(paths, weights)]
 
 
 def read_config(file: Path) -> dict[str, Any]:
@@ -102,18 +94,3 @@ def adapter_base(folder: Path) -> str | None:
     if not (base := config.get("base_model_name_or_path")):
         raise ToolkitError(f"The adapter_config.json in {folder} names no base model. Add that.")
     return f"{base}@{config['revision']}" if config.get("revision") and not local_folder(base) else base
-
-
-def _needed(files: Iterable[str], weights: bool) -> list[str]:
-    """The files that loading reads: never code, and one copy of the weights."""
-    places: dict[str, list[str]] = {}
-    for match in filter(None, map(_FILE.fullmatch, files)):
-        places.setdefault(match[1], []).append(match[2])
-    needed = []
-    for place, names in places.items():
-        needed += [place + name for name in names if name.endswith(_DESCRIPTIONS)]
-        for forms in (_MODEL_FORMS, _ADAPTER_FORMS) if weights else ():
-            other = r"(?!adapter_model).*\.safetensors" if forms is _MODEL_FORMS else ""
-            pattern = next((pattern for mark, pattern in forms.items() if mark in names), other)
-            needed += [place + name for name in names if re.fullmatch(pattern, name)]
-    return needed

@@ -55,7 +55,7 @@ def train(toolkit, model, rank=0):
 @pytest.mark.parametrize(
     ("name", "shards"), [("model.safetensors", 2), ("pytorch_model.bin", 2), ("pytorch_model.bin", 1)]
 )
-def test_each_form_of_weights_runs_and_trains(hub, mirror, toolkit, original, folder, name, shards):
+def test_each_form_of_weights_runs_and_trains(hub, toy_mirror, toolkit, original, folder, name, shards):
     save_as(folder, name, shards)
     (folder / "consolidated.safetensors").write_text("never read")
     hub.publish("org/model", folder)
@@ -64,7 +64,7 @@ def test_each_form_of_weights_runs_and_trains(hub, mirror, toolkit, original, fo
     assert not any("consolidated" in line for line in hub.requests)
 
 
-def test_an_adapter_keeps_the_commit_of_its_base(hub, mirror, toolkit, folder):
+def test_an_adapter_keeps_the_commit_of_its_base(hub, toy_mirror, toolkit, folder):
     hub.publish("org/model", folder)
     adapter = train(toolkit, "org/model", rank=2)
     before = toolkit(*DETOX, f"model={adapter}").stdout

@@ -8,8 +8,7 @@ from huggingface_hub import ModelCard
 
 from tests.boards import write_result
 from tests.hub_server import TOKEN
-from tests.systems.test_lg_classifier import tiny_distilbert
-from tests.tiny import tiny_mt5
+from tests.tiny import tiny_distilbert, tiny_mt5
 from toolkit import load_system, read_table, runner
 from toolkit.sources.checkpoints import resolve
 from toolkit.sources.records import ModelRecord, ModelSummary, SystemRecord
@@ -19,7 +18,7 @@ PROMPT = "/fix this/that <toxic>: "
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, shared):
+def trained(tmp_path_factory, toy_data):
     """An adapter on a local base whose files name local paths, a lexicon of the user's, and a gate."""
     home = tmp_path_factory.mktemp("private-home")
     base = tiny_mt5(home / "mt5")
@@ -36,7 +35,7 @@ def trained(tmp_path_factory, shared):
     }  # fmt: skip
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOOLKIT_CACHE", str(home / "cache"))
-        patch.setenv("TOOLKIT_DATA", str(shared / "hub"))
+        patch.setenv("TOOLKIT_DATA", str(toy_data))
         folder = runner.train(load_system("lg_classifier", "small", settings))
     for stray in ("pairs.jsonl", "rewriter/notes.txt", ".gate.unfinished/optimizer.pt", "stage/config.json"):
         (folder / stray).parent.mkdir(exist_ok=True)
@@ -68,7 +67,7 @@ def test_push_pull_and_run_gives_identical_outputs(toolkit, hub, trained, home):
     assert toolkit("pull", "me/lg").stdout == f"{home}\n"
     assert outputs(toolkit) == before
     assert load_system("lg_classifier", "small").as_trained.prompt == PROMPT
-    assert not [*home.rglob("*.py"), *home.rglob("*.bin"), *home.glob(".pulling")]
+    assert not [*home.rglob("*.py"), *home.rglob("*.bin"), *home.parents[2].glob("downloads/*/*/*")]
     hub.requests.clear()
     assert toolkit("pull", "me/lg").stdout == f"{home}\n"
     assert not any("safetensors" in request for request in hub.requests)

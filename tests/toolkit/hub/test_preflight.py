@@ -33,7 +33,7 @@ def test_missing_models_are_listed_with_their_sizes_and_cached_ones_cost_nothing
     check_downloads(names)
     said = capsys.readouterr().err
     assert "1.0 MB  org/one" in said and "0.1 MB  org/two" in said
-    assert all("/api/" in line for line in hub.requests)
+    assert all("/api/" in line or line.startswith("HEAD") for line in hub.requests)
     resolve("org/one"), resolve("org/two", weights=False), capsys.readouterr(), hub.requests.clear()
     check_downloads(names)
     assert not hub.requests and not capsys.readouterr().err
@@ -49,7 +49,7 @@ def test_all_bad_names_are_reported_before_anything_is_fetched(hub, monkeypatch,
     causes = {
         "org/gated": "Accept its terms",
         "org/typo": "none of that name",
-        "org/good@v9": "no revision v9",
+        "org/good@v9": "no such revision",
         "org/gguf": "no safetensors or PyTorch weights",
         "./nowhere": "neither a folder",
     }
@@ -77,7 +77,7 @@ def test_downloads_must_fit_the_disk(hub, free_space):
 
 
 @pytest.mark.parametrize(("dtype", "needed"), [("float32", "10.0 MB"), ("bfloat16", "19.0 MB")])
-def test_checkpoints_must_fit_the_disk(hub, mirror, free_space, dtype, needed):
+def test_checkpoints_must_fit_the_disk(hub, toy_mirror, free_space, dtype, needed):
     hub.publish(MT0, FILES | {"config.json": json.dumps({"torch_dtype": dtype})})
     free_space(5_000_000)
     settings = {"stage": "rewriter", "tags": False}
@@ -93,11 +93,11 @@ def test_checkpoints_must_fit_the_disk(hub, mirror, free_space, dtype, needed):
         ("tatoxa", {"corpus": "none", "native": "lost.tsv"}, True, "no file lost.tsv"),
         ("tatoxa", {}, False, "no adapters"),
         ("lg_classifier", {"pairs": "lost.tsv"}, True, "no file lost.tsv"),
-        ("lg_classifier", {"lexicon": "lost.tsv"}, False, "Cannot read the lexicon"),
+        ("lg_classifier", {"lexicon": "lost.tsv"}, False, "Cannot read.*lost.tsv"),
         ("llm", {"endpoint": "http://127.0.0.1:1", "key_variable": "NOT_SET"}, False, "no key"),
     ],
 )
-def test_bad_settings_come_before_the_hub(hub, mirror, name, settings, training, cause):
+def test_bad_settings_come_before_the_hub(hub, toy_mirror, name, settings, training, cause):
     with pytest.raises(ToolkitError, match=cause):
         check(load_system(name, settings=settings), training=training)
     assert not hub.requests
@@ -132,6 +132,6 @@ def test_the_check_needs_no_torch(hub):
     assert f"Cannot fetch the model {MT0} (the Hub has none" in said
 
 
-def test_training_needs_a_model(mirror, toolkit):
+def test_training_needs_a_model(toy_mirror, toolkit):
     options = ("--recipe", "small", "--set", "stage=gate", "--set", "gate_base=")
     assert "no model to train" in toolkit("train", "lg_classifier", *options, fails=True).stderr

@@ -135,7 +135,7 @@ def test_a_second_push_removes_old_files_in_its_commit_and_a_revision_has_them(t
     assert len(repo.commits) == 3 and "LICENSE" in repo.files and not any("quick" in n for n in repo.files)
     toolkit("pull", "me/run", "--revision", first, "--out", "old")
     assert leaderboard("old")[0].protocol == "quick"
-    assert "no revision" in toolkit("pull", "me/run", "--revision", "v9", fails=True).stderr
+    assert "no such revision" in toolkit("pull", "me/run", "--revision", "v9", fails=True).stderr
 
 
 def test_a_pull_replaces_a_different_result_only_by_force(toolkit):
@@ -185,7 +185,7 @@ def test_a_table_that_does_not_match_its_manifest_travels_neither_way(toolkit, h
     [
         ("repos/create", 401, "does not accept your token"),
         ("repos/create", 403, "no permission"),
-        ("preupload", 429, "rate limit is reached. Wait 7 seconds"),
+        ("preupload", 429, "rate limit is reached). Wait 7 seconds"),
         ("commit", 403, "no permission"),
         ("commit", 412, "someone else"),
         ("commit", 500, "answered 500"),

@@ -15,8 +15,6 @@ from click.testing import CliRunner
 
 from benchmarks import gpu
 from benchmarks.random_models import RandomModels
-from evaluation.metrics import Metrics, Triple
-from evaluation.protocols import PROTOCOLS
 from evaluation.xcomet import XComet
 from tests import devices, tiny
 from toolkit import Runtime, ToolkitError
@@ -206,25 +204,3 @@ def test_the_gpu_benchmark_runs_on_the_cpu(models):
     assert result.exit_code == 0 and "8 of 8 outputs are the same" in result.stdout
     assert all(f"{job}, fp32: 6 rows" in result.stdout for job in gpu.ROWS)
     assert "unchanged" not in result.stderr, "the random generator should end its texts"
-
-
-def test_fp32_decides_the_close_calls_of_sta(monkeypatch):
-    class Rounding:
-        """In bf16, the output and its reference change places."""
-
-        def __init__(self, _, runtime, __):
-            self.error = 0.002 * (runtime.precision == "bf16")
-
-        def tokenize(self, texts):
-            return list(texts)
-
-        def neutrality(self, texts):
-            return [
-                {"input": 0.1, "poor": 0.5, "reference": 0.8, "close": 0.801 - self.error}[t] for t in texts
-            ]
-
-    monkeypatch.setattr("toolkit.models.encoders.Classifier", Rounding)
-    metrics = Metrics(PROTOCOLS["pan25"], Runtime("cpu", "bf16"))
-    monkeypatch.setattr(Metrics, "revisions", {"sta": "stand-in"})
-    triples = [Triple("input", output, "reference", "en") for output in ("close", "poor")]
-    assert metrics._sta(triples).tolist() == [1, 0.75]
