@@ -18,6 +18,7 @@ from toolkit.models.batching import map_batches
 from toolkit.models.encoders import Tokens
 from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_tokenizer, loading
+from toolkit.models.truncation import readable_start
 from toolkit.runtime import Runtime
 
 _TAG_LAYER = 8
@@ -75,7 +76,11 @@ class XComet:
     def judge(self, rows: Sequence[tuple[str, str, str | None]]) -> list[Judgement]:
         """Score (input, output, reference) rows. The reference may be None."""
         texts = list(dict.fromkeys(text for row in rows for text in row if text is not None))
-        encoded = self.tokenizer(texts, truncation=True, max_length=self.max_tokens - 2)
+        limit = self.max_tokens - 2
+        encode = partial(self.tokenizer, truncation=True, max_length=limit)
+        encoded = encode(
+            [readable_start(text, lambda start: len(encode(start).input_ids), limit) for text in texts]
+        )
         encodings = dict(zip(texts, encoded.encodings, strict=True))
 
         def join(*segments: str) -> Tokens:

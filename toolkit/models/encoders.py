@@ -1,6 +1,7 @@
 """The toxicity classifier and the sentence embedder, for the scorer and for systems."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +20,7 @@ from toolkit.models import packed
 from toolkit.models.batching import map_batches
 from toolkit.models.linear import speed_up
 from toolkit.models.loading import load_model, loading, read_tokenizer
+from toolkit.models.truncation import readable_start
 from toolkit.runtime import Runtime
 from toolkit.sources.checkpoints import read_config
 
@@ -87,12 +89,17 @@ class Embedder:
         if self.stock:
             # Characters stand in for tokens. They cannot tell which texts need no padding, as int8 wants.
             budget = 1 if self.runtime.precision == "int8" else packed.token_budget(self.runtime.torch_device)
-            return _run(self._forward_stock, texts, budget)
+            limit = self.stock.max_seq_length or math.inf
+            starts = [readable_start(text, self._count_stock_tokens, limit) for text in texts]
+            return _run(self._forward_stock, starts, budget)
         return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.runtime)
 
     def _forward(self, batch: packed.PackedBatch) -> Tensor:
         first = packed.first_token_states(self.model, batch)[:, 0]
         return normalize(linear(first.float(), *self.dense).tanh())
+
+    def _count_stock_tokens(self, text: str) -> int:
+        return self.stock.preprocess([text])["input_ids"].numel()
 
     def _forward_stock(self, texts: list[str]) -> Tensor:
         options = {"batch_size": len(texts), "convert_to_tensor": True, "show_progress_bar": False}
@@ -136,7 +143,9 @@ def _tokenizer_as_saved(folder: Path, name: str | Path, length: int) -> Tokenize
 
 
 def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
-    return [tuple(encoding.ids) for encoding in tokenizer.encode_batch_fast(list(texts))]
+    limit = tokenizer.truncation["max_length"]
+    starts = [readable_start(text, lambda start: len(tokenizer.encode(start)), limit) for text in texts]
+    return [tuple(encoding.ids) for encoding in tokenizer.encode_batch_fast(starts)]
 
 
 def _encode(
