@@ -7,16 +7,20 @@ if TYPE_CHECKING:
     from evaluation.analysis import analyse_errors
     from evaluation.board import leaderboard, render
     from evaluation.comparison import compare, compare_all
+    from evaluation.correlation import correlate
+    from evaluation.integrations import EVALUATE_MODULE
     from evaluation.metrics import Metric
     from evaluation.scoring.scorer import Scorer
     from evaluation.scoring.submissions import score, score_all
 
 __all__ = [
+    "EVALUATE_MODULE",
     "Metric",
     "Scorer",
     "analyse_errors",
     "compare",
     "compare_all",
+    "correlate",
     "leaderboard",
     "render",
     "score",
@@ -24,11 +28,13 @@ __all__ = [
 ]
 
 _MODULES = {
+    "EVALUATE_MODULE": "integrations",
     "Metric": "metrics",
     "Scorer": "scoring.scorer",
     "analyse_errors": "analysis",
     "compare": "comparison",
     "compare_all": "comparison",
+    "correlate": "correlation",
     "leaderboard": "board",
     "render": "board",
     "score": "scoring.submissions",

@@ -1,14 +1,16 @@
 """Scoring texts in memory under a protocol. `toolkit score` goes through this too."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict
 
+from evaluation.integrations import training
 from evaluation.metrics import Detailed, Metric, ModelPool, Triple
 from evaluation.metrics.models import ModelUnavailable
 from evaluation.protocols import Protocol, load_protocol
@@ -45,6 +47,13 @@ class TextScores(Summary):
         if column not in vars(self).get("rows", ()):
             raise AttributeError(f"These scores have no column {column!r}.")
         return self.rows[column]
+
+    def means(self) -> dict[str, float]:
+        """Each column's mean over the languages, and each language's J as `j_en` if there are several."""
+        means = {name: fmean(one[name] for one in self.languages.values()) for name in self.columns}
+        if len(self.languages) > 1:
+            means |= {f"j_{lang}": one["j"] for lang, one in self.languages.items()}
+        return means
 
 
 class Scorer:
@@ -93,11 +102,35 @@ class Scorer:
         return TextScores(
             signature=signature,
             columns=signature.columns,
-            languages=languages,
+            languages={lang: languages[lang] for lang in self.edition.in_order(languages)},
             groups=self.edition.groups,
             marks=self.marks(languages) + ([] if all(known) else [marks.REFERENCE_FREE]),
             rows=values,
         )
+
+    def compute_metrics(
+        self,
+        tokenizer: Any,
+        inputs: Any,
+        references: Any = None,
+        lang: Any = None,
+        *,
+        columns: Columns | None = None,
+    ) -> Callable[[Any], dict[str, float]]:
+        """The `compute_metrics` of a Seq2SeqTrainer. `inputs` are the evaluation set's texts or table, in order.
+
+        Without references, the set's labels are decoded and serve as such.
+        """
+        return training.compute_metrics(self, tokenizer, inputs, references, lang, columns)
+
+    def reward(
+        self, lang: str | None = None, *, columns: Columns | None = None, metric: str = "j"
+    ) -> Callable[..., list[float]]:
+        """A reward function for TRL. Inputs, references and languages come from the data set's columns.
+
+        Where no column holds the inputs, the prompts are taken for them.
+        """
+        return training.reward(self, lang, columns, metric)
 
     def needs(self) -> list[Need]:
         needs = (

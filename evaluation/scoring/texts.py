@@ -1,5 +1,6 @@
 """What a Scorer is called with, as a table: lists, arrays, pandas columns, data frames or `datasets` splits."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,22 +12,35 @@ from toolkit.task.languages import check_language
 from toolkit.task.rows import LANG, SURROGATE, Row
 
 
-def as_table(inputs: Any, outputs: Any, references: Any, lang: Any, columns: Columns | None) -> Table:
-    """A table with outputs. Arguments that are given take the place of a whole table's own columns."""
-    if isinstance(inputs, str):
+def as_table(
+    inputs: Any,
+    outputs: Any = None,
+    references: Any = None,
+    lang: Any = None,
+    columns: Columns | None = None,
+    *,
+    has_outputs: bool = True,
+) -> Table:
+    """Arguments that are given take the place of a whole table's own columns."""
+    if isinstance(inputs, str) and isinstance(outputs, str):
         inputs, outputs, references = [inputs], [outputs], [references]
+    needs_outputs = has_outputs and outputs is None
     if isinstance(inputs, Table):
         table = replace(inputs)
     elif (cells := _columns_of(inputs)) is not None:
         if _is_listed(lang):
             cells[LANG], lang = _each("lang", lang, len(next(iter(cells.values())))), None
-        role: Role = "submission" if outputs is None else "inputs"
-        table = table_of_columns("the table", cells, lang, columns or {}, role)
-    elif outputs is None:
-        raise ToolkitError("There are no outputs to score. Give them after the inputs.")
+        role: Role = "submission" if needs_outputs else "inputs"
+        try:
+            table = table_of_columns("the table", cells, lang, columns or {}, role)
+        except ToolkitError as error:
+            # The reader's cures are a command's options.
+            raise ToolkitError(re.sub(r"--(lang|columns)\b", r"`\1`", str(error))) from None
     else:
         texts = [_text("inputs", cell) for cell in _each("inputs", inputs)]
         table = Table("the inputs", list(map(Row, texts, _languages(lang, len(texts)))))
+    if needs_outputs and table.outputs is None:
+        raise ToolkitError("There are no outputs to score. Give them after the inputs.")
 
     count = len(table.rows)
     if outputs is not None:

@@ -16,6 +16,7 @@ from toolkit.runtime import Runtime
 from toolkit.tables import format_table
 
 if TYPE_CHECKING:
+    from evaluation.correlation import Agreement, Estimate
     from evaluation.scoring.submissions import Scored
 
 _protocol = click.option(
@@ -143,6 +144,54 @@ def _warn_of_training_rows(scored: "Scored") -> None:
         unseen = " or ".join(name for name in protected if name != scores.split)
         cure = f"run it on {unseen}" if unseen else "use rows that it has not seen"
         warn(f"{scores.name} was trained on some of these rows. For a fair score, {cure}.")
+
+
+@click.command()
+@click.argument("ratings", type=options.EXISTING)
+@_protocol
+@_references
+@_reference_free
+@_json
+@options.edition
+@options.columns
+@options.languages
+@options.device
+@options.precision
+@options.on_workers
+def correlate(ratings: Path, as_json: bool, device: str, precision: str, **choices: Any) -> None:
+    """Judge a protocol against human ratings, by row and by system."""
+    import evaluation
+
+    found = evaluation.correlate(ratings, runtime=Runtime(device, precision), **choices)
+    if as_json:
+        click.echo(json.dumps(found.report(), indent=2))
+        return
+    marks = f" [{', '.join(found.marks)}]" if found.marks else ""
+    lines = [f"{found.protocol}{marks}: Spearman's correlation with people, and its 95% interval", ""]
+    lines += _correlations("rows", found.by_row) + _correlations("systems", found.by_system)
+    lines += [f"{metric.upper()} is compared with {one.rating}." for metric, one in found.by_row.items()]
+    click.echo(printable_lines("\n".join([*lines, f"signature  {found.signature}"])))
+
+
+def _correlations(unit: str, by_metric: dict[str, "Agreement"]) -> list[str]:
+    if not by_metric:
+        return []
+    agreements = list(by_metric.values())
+    lines = [f"{'':6}{unit:>7}" + "".join(f"{metric.upper():>22}" for metric in by_metric)]
+    for lang in agreements[0].languages:
+        estimates = [one.languages[lang] for one in agreements]
+        lines.append(
+            f"{lang:6}{max(one.n for one in estimates):7,}" + "".join(map(_with_interval, estimates))
+        )
+    if len(agreements[0].languages) > 1:
+        lines.append(f"{'mean':13}" + "".join(_with_interval(one.mean) for one in agreements))
+    return [*lines, ""]
+
+
+def _with_interval(estimate: "Estimate") -> str:
+    if estimate.spearman is None:
+        return f"{'-':>22}"
+    return f"{estimate.spearman:7.2f} [{estimate.low:5.2f}, {estimate.high:5.2f}]"
 
 
 @click.command()
