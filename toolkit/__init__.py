@@ -5,8 +5,7 @@ from toolkit.base.privacy import Public, Secret
 from toolkit.base.settings import Settings
 from toolkit.results.packing import pack
 from toolkit.results.validation import validate
-from toolkit.runner.combination import combine
-from toolkit.runner.running import detox, run, train
+from toolkit.runner import combine, detox, run, train
 from toolkit.runtime import Runtime
 from toolkit.sources.editions import load_edition, use_edition
 from toolkit.system import Fallback, Provenance, System

@@ -1,4 +1,4 @@
-"""One command on several GPUs or machines, over torch.distributed.
+"""One command on several GPUs or machines.
 
 The first worker leads: it alone reads, decides and writes, just as a single process does. The others wait for
 it to `share` out items, or to call a function `together` with them. So no system needs to know of workers.
@@ -6,15 +6,18 @@ it to `share` out items, or to call a function `together` with them. So no syste
 
 import gc
 import os
-import pickle
+import secrets
 import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -22,6 +25,10 @@ from typing import Any, NoReturn, TypeVar
 
 from toolkit.base.console import note, stderr
 from toolkit.base.errors import ToolkitError, first_line
+from toolkit.sources.editions import chosen_edition, use_edition
+from toolkit.tables import current_hints, use_hints
+from toolkit.tables.hints import Hints
+from toolkit.task.edition import Edition
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,11 +37,24 @@ _MEETING = "TOOLKIT_MEETING"  # the file through which the workers of `devices` 
 _PLACE = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 _LOST = "A worker stopped. What was finished is kept: the same command resumes, with any number of workers."
 _JOINING = timedelta(minutes=10)
-_WAITING = timedelta(days=30)  # the others may idle through a whole stage; a death is noticed at once
+_LOOPBACK = "127.0.0.1"
+
+
+@dataclass
+class _Task:
+    """A function for another worker, with the edition and the table hints that the first one follows."""
+
+    work: Callable[[Any], Any]
+    edition: Edition | None = field(default_factory=chosen_edition)
+    hints: Hints = field(default_factory=current_hints)
+
+    def __call__(self, item: object) -> object:
+        with use_edition(self.edition), use_hints(*self.hints):
+            return self.work(item)
 
 
 class _Team:
-    """Messages between workers. It has a group of its own, since libraries react to a default one."""
+    """The workers meet through torch.distributed's store, and then each has a connection to the first."""
 
     def __init__(self, place: dict[str, str], children: Sequence[subprocess.Popen]) -> None:
         import torch
@@ -59,8 +79,8 @@ class _Team:
                 store, _, _ = next(dist.rendezvous("env://", self.rank, self.size, timeout=_JOINING))
             # torchrun keeps its store when it restarts the workers.
             self.store = dist.PrefixStore(f"toolkit{os.environ.get('TORCHELASTIC_RESTART_COUNT')}", store)
-            self.group: Any = dist.ProcessGroupGloo(self.store, self.rank, self.size, _JOINING)
-        except (ValueError, RuntimeError) as error:
+            self.connections = self._connect() if self.rank else self._accept()
+        except (ValueError, RuntimeError, OSError, EOFError) as error:
             raise ToolkitError(
                 f"Cannot meet the other {self.size - 1} workers ({first_line(error)}). Start them with "
                 "torchrun or accelerate launch, or unset WORLD_SIZE to work alone."
@@ -76,25 +96,39 @@ class _Team:
             print(f"Error: {_LOST}", file=sys.stderr, flush=True)
             os._exit(1)
 
-    def send(self, peer: int, message: object) -> None:
-        import torch
+    def _accept(self) -> dict[int, Connection]:
+        is_one_machine = self.place.get("LOCAL_WORLD_SIZE") == str(self.size)
+        host = _LOOPBACK if is_one_machine else os.environ["MASTER_ADDR"]
+        key, connections = secrets.token_hex(), dict[int, Any]()
+        with Listener(
+            (host if is_one_machine else "", 0), backlog=self.size, authkey=key.encode()
+        ) as listener:
+            self.store.set("address", f"{host} {listener.address[1]} {key}")
+            self.store.wait([f"arrived{peer}" for peer in self.others], _JOINING)
+            while len(connections) < len(self.others):
+                with suppress(AuthenticationError):
+                    connection = listener.accept()
+                    connections[connection.recv()] = connection
+        return connections
 
-        body = torch.frombuffer(bytearray(pickle.dumps(message)), dtype=torch.uint8)
-        self._move(self.group.send, torch.tensor(len(body)), peer)
-        self._move(self.group.send, body, peer)
+    def _connect(self) -> dict[int, Any]:
+        host, port, key = self.store.get("address").decode().split()
+        self.store.set(f"arrived{self.rank}", "")
+        connection = Client((host, int(port)), authkey=key.encode())
+        connection.send(self.rank)
+        return {0: connection}
+
+    def send(self, peer: int, message: object) -> None:
+        try:
+            self.connections[peer].send(message)
+        except OSError as error:
+            raise ToolkitError(_LOST) from error
 
     def receive(self, peer: int) -> Any:
-        import torch
-
-        length = int(self._move(self.group.recv, torch.tensor(0), peer))
-        return pickle.loads(self._move(self.group.recv, torch.empty(length, dtype=torch.uint8), peer).numpy())
-
-    def _move(self, direction: Any, tensor: Any, peer: int) -> Any:
         try:
-            direction([tensor], peer, 0).wait(_WAITING)
-        except RuntimeError as error:
+            return self.connections[peer].recv()
+        except (EOFError, OSError) as error:
             raise ToolkitError(_LOST) from error
-        return tensor
 
 
 _team: _Team | None = None
@@ -135,17 +169,22 @@ def team(devices: int | str | None = None) -> Iterator[None]:
                 for child in children:  # so that they close their files
                     with suppress(subprocess.TimeoutExpired):
                         child.wait(30)
+            for connection in crew.connections.values():
+                connection.close()
 
 
-def share(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Item, Result]]:
+def share(
+    work: Callable[[Item], Result], items: Sequence[Item], elsewhere: Callable[[Item], Result] | None = None
+) -> Iterator[tuple[Item, Result]]:
     """Yield each item with `work(item)`, as they finish. Put the costliest first: a free worker takes the next.
 
-    Each worker gets one pickled copy of `work`. After a failure, the items under way are still yielded.
+    Each other worker gets one copy of `work`, or of `elsewhere` where that cannot be pickled.
+    After a failure, the items under way are still yielded.
     """
     if not (_team and _team.free):
         yield from ((item, work(item)) for item in items)
         return
-    crew, packed, waiting = _team, pickle.dumps(work), deque(items)
+    crew, task, waiting = _team, _Task(elsewhere or work), deque(items)
     finished = deque[tuple[Item, Result]]()
     failures: list[Exception] = []
 
@@ -157,7 +196,7 @@ def share(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tup
     def feed(peer: int) -> None:
         try:
             for number, item in enumerate(take()):
-                crew.send(peer, (None if number else packed, item))
+                crew.send(peer, (None if number else task, item))
                 if isinstance(result := crew.receive(peer), ToolkitError):
                     raise result
                 finished.append((item, result))
@@ -206,7 +245,7 @@ def together(job: Callable[[], Result], device: str) -> Result:
         raise ToolkitError("Training takes a GPU for each worker. Start fewer, or use --devices all.")
     crew.free = False  # and so it stays after a failure, which leaves the others stuck
     for peer in crew.others:
-        crew.send(peer, (pickle.dumps(partial(_in_group, job)), backend))
+        crew.send(peer, (_Task(partial(_in_group, job)), backend))
     crew.on_nccl = backend == "nccl"
     try:
         result = _in_group(job, backend)
@@ -257,12 +296,12 @@ def _serve(crew: _Team) -> NoReturn:
     stderr.quiet = True
     try:
         while message := crew.receive(0):
-            packed, item = message
+            new_task, item = message
+            if new_task:
+                task = new_task
+                gc.collect()  # the models of the task before
             try:
-                if packed:
-                    work = pickle.loads(packed)
-                    gc.collect()  # the models of the work before
-                result = work(item)
+                result = task(item)
             except ToolkitError as error:
                 result = error
             crew.send(0, result)
@@ -296,9 +335,11 @@ def _start(size: int, stack: ExitStack) -> list[subprocess.Popen]:
         WORLD_SIZE=str(size),
         LOCAL_WORLD_SIZE=str(size),
         OMP_NUM_THREADS=str(torch.get_num_threads()),
-        GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
-        NCCL_SOCKET_IFNAME="lo",
     )
+    if sys.platform != "win32":  # Windows has no name for its loopback interface
+        os.environ.update(
+            GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo", NCCL_SOCKET_IFNAME="lo"
+        )
     command, children = [sys.executable, "-P", "-m", "toolkit", "worker"], []
     for rank in map(str, range(1, size)):
         own = {"RANK": rank, "LOCAL_RANK": rank, "PYTHONPATH": os.pathsep.join(sys.path)}

@@ -31,6 +31,13 @@ def warn(message: str) -> None:
 
 
 @contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the block's notes and warnings. It is for checks whose work is repeated aloud."""
+    with stderr.capture():
+        yield
+
+
+@contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. In a log, the bar becomes a line at most every 30 seconds."""
     from rich import progress as bars

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import secrets
+import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,9 +17,15 @@ from toolkit.base.errors import ToolkitError
 
 # The folder that holds toolkit/, evaluation/, baselines/ and systems/, in a clone and once installed.
 ROOT = Path(__file__).parents[2]
+OWN_PACKAGES = ("toolkit", "evaluation")
 
 # The version of all stored files. Raise it when one of them changes after a release.
 FORMAT = 2
+
+_CORE_FOLDERS = tuple(
+    f"{folder}{os.sep}" for folder in (sysconfig.get_path("stdlib"), *(ROOT / name for name in OWN_PACKAGES))
+)
+_MARKS_OF_OTHER_WORK = ("pyvenv.cfg", ".lock", ".unfinished-")
 
 
 def cache_dir() -> Path:
@@ -99,6 +106,31 @@ def file_digest(path: Path) -> str:
 def files_digest(folder: Path, files: Iterable[Path]) -> str:
     """A hash of the files' bytes and their names within `folder`, wherever that folder lies."""
     return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
+
+
+def walk_files(folder: Path) -> Iterator[Path]:
+    """The files at any depth that a system may read: no hidden files, README, logs, environments or results."""
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        holds_result = "manifest.json" in files and ("submission.tsv" in files or "scores" in folders)
+        is_other_work = holds_result or any(name.startswith(_MARKS_OF_OTHER_WORK) for name in files)
+        if real in visited or (visited and is_other_work):
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = [
+            name for name in folders if name[0] != "." and name not in ("__pycache__", "submissions")
+        ]
+        paths = (Path(parent, name) for name in files if name[0] != "." and name != "README.md")
+        yield from (path for path in paths if path.suffix not in (".log", ".out") and path.is_file())
+
+
+def is_users_code(path: str | Path) -> bool:
+    """Whether a module's file or folder belongs neither to Python, nor to an installed library, nor to our core."""
+    place = f"{path}{os.sep}"
+    is_installed = any(f"{os.sep}{name}{os.sep}" in place for name in ("site-packages", "dist-packages"))
+    return not is_installed and not place.startswith(_CORE_FOLDERS)
 
 
 class Stored(BaseModel):

@@ -23,10 +23,12 @@ class JsonLines:
         return values
 
     def append(self, values: Iterable[Any]) -> None:
-        # The first line break ends a line that was cut off.
-        lines = "".join(f"\n{json.dumps(value)}" for value in values)
+        lines = "".join(f"{json.dumps(value)}\n" for value in values)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a", encoding="ascii") as file:
-            file.write(lines)
+        with self.path.open("a+b") as file:
+            file.seek(max(0, file.tell() - 1))
+            if file.read() not in (b"", b"\n"):
+                file.write(b"\n")  # ends a line that was cut off
+            file.write(lines.encode())
             file.flush()
             os.fsync(file.fileno())

@@ -36,6 +36,7 @@ _SECRET_TEXT_WORD = re.compile(
 _ADDRESS_WORDS = {"url", "uri", "endpoint", "host", "hostname", "proxy"}
 _PROMPT_WORD = re.compile(r"(prompt|instruction|template|prefix|suffix)(e?s)?")
 
+_SHORTEST_SECRET = 4  # a shorter one would be found in ordinary words
 _TOKEN = re.compile(r"(?<![\w/-])(?:hf_[A-Za-z\d]{16,}|sk-(?=[\w-]*[A-Za-z\d]{16})[\w-]+)|^Bearer \S+$")
 _LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^\s/@]+@")
 _ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]*://\S+")
@@ -51,7 +52,12 @@ _FOLDERS_IN_SIGNATURE = re.compile(rf"(?<=\w[:=]){_ROOT}(?:[^|,;=\n]*[/\\])?")
 
 def settings_digest(settings: BaseModel) -> str:
     """A hash of all the settings, secrets included. It tells runs apart, and must not be published."""
-    return digest(_revealed(settings.model_dump()))
+    return digest(revealed(settings))
+
+
+def revealed(settings: BaseModel) -> dict[str, Any]:
+    """All the settings as they are, only for hashing."""
+    return _revealed(settings.model_dump())
 
 
 def storable(settings: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
@@ -99,14 +105,13 @@ def withhold_texts(settings: Mapping[str, Any], but: Collection[str]) -> dict[st
     return _map_texts(settings, (), lambda text, _: text if text in ("", HIDDEN, *but) else WITHHELD)
 
 
-def secrets_in(settings: BaseModel) -> list[str]:
-    """The texts that `storable` hides, so that they can be taken out of messages too."""
+def without_secrets_of(settings: BaseModel, message: str) -> str:
+    """A system's message without the texts that `storable` would hide in its settings."""
     stored = dict(_texts(storable(settings)))
-    return [text for place, text in _texts(_revealed(settings.model_dump())) if _is_hidden(place, stored)]
-
-
-def _is_hidden(place: Place, stored: Mapping[Place, str]) -> bool:
-    return any(stored.get(start) == HIDDEN for start in _starts(place))
+    for place, text in _texts(revealed(settings)):
+        if len(text) >= _SHORTEST_SECRET and any(stored.get(start) == HIDDEN for start in _starts(place)):
+            message = message.replace(text, HIDDEN)
+    return _LOGIN_IN_ADDRESS.sub("", _TOKEN.sub(HIDDEN, message))
 
 
 def _without_secrets(value: Any, place: Place, declared: Mapping[Place, Visibility]) -> Any:

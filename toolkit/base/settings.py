@@ -40,6 +40,45 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
+def parse_sweep(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    """Read `KEY=a,b` pairs. Lists, tables and texts that hold commas are written as in TOML."""
+    sweep: dict[str, list[Any]] = {}
+    for assignment in assignments:
+        key, equals, written = assignment.partition("=")
+        if not equals or not written:
+            raise ToolkitError(f"--sweep takes KEY=VALUE,VALUE, not {assignment!r}.")
+        values: list[Any] = [value.strip() for value in written.split(",")]
+        if written.startswith(("[", "{", '"', "'")):
+            with suppress(tomllib.TOMLDecodeError):
+                values = tomllib.loads(f"values = [{written}]")["values"]
+        known = sweep.setdefault(key.strip(), [])
+        for value in values:
+            if value not in known:
+                known.append(value)
+    return sweep
+
+
+def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with dotted keys as tables within tables."""
+    nested: dict[str, Any] = {}
+    for key, value in settings.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        nested = merge(nested, value)
+    return nested
+
+
+def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `nest`."""
+    flat = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            flat |= {f"{key}.{inner}": item for inner, item in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():

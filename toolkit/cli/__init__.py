@@ -13,7 +13,7 @@ import click
 from toolkit.base.console import printable_lines
 from toolkit.base.errors import FULL_DISK, ToolkitError
 from toolkit.base.files import ROOT
-from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring
+from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring, streams
 
 _CURES = dict.fromkeys(
     FULL_DISK,
@@ -48,6 +48,7 @@ for module in (demo, running, scoring, checking, boards, experiments, hub):
 
 
 def main() -> None:
+    streams.prepare()
     # On Linux, torch then puts large tensors in huge pages, which take a third of the time to allocate.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Tables and vocabularies are millions of objects without cycles, which the default would scan again and again.

@@ -7,7 +7,9 @@ import click
 from toolkit import runner
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
-from toolkit.base.files import ROOT, write_atomic
+from toolkit.base.files import ROOT
+from toolkit.base.privacy import storable
+from toolkit.base.reports import check_report, write_report
 from toolkit.cli import options
 from toolkit.results.folder import MANIFEST, Manifest
 from toolkit.sources.splits import SAMPLE
@@ -28,19 +30,20 @@ def demo(out: Path) -> None:
     """Run, score and rank the light systems on a built-in sample. It downloads LaBSE (1.9 GB) once."""
     from evaluation import board, score_all
 
+    check_report(out / "leaderboard.html")
     folders = []
     for name, settings in _SYSTEMS.items():
         system = load_system(ROOT / name, settings=settings)
         folder = out / "sample" / system.origin.name
         # An earlier demo may be replaced. Any other result there is protected as usual.
         earlier = Manifest.read(folder / MANIFEST) if (folder / MANIFEST).exists() else None
-        own = earlier is not None and earlier.settings == system.settings.model_dump(mode="json")
+        own = earlier is not None and earlier.settings == storable(system.settings)
         folders.append(runner.run(system, split="sample", out=folder, force=own))
     for outcome in score_all(folders, protocol="quick"):
         if isinstance(outcome, ToolkitError):
             raise outcome
     boards = board.leaderboard(out / "sample")
     board.print_boards(boards)
-    write_atomic(out / "leaderboard.html", board.render(boards, "html"))
+    write_report(out / "leaderboard.html", board.render(boards, "html"))
     note("Delete had the sample's own small lexicon here, so that no data set is downloaded.")
     note(f"Open {out / 'leaderboard.html'} to see each sentence. Next, on real data: toolkit run delete")

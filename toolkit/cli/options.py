@@ -9,30 +9,17 @@ import click
 
 from toolkit import workers
 from toolkit.base.errors import ToolkitError
-from toolkit.base.settings import parse_settings
+from toolkit.base.settings import parse_settings, parse_sweep
 from toolkit.results.folder import RESULTS, find_results, locate
 from toolkit.runtime import PRECISIONS, Runtime
 from toolkit.sources.editions import use_edition
+from toolkit.system import System
 from toolkit.system.loader import load_system
-from toolkit.tables import read_table, use_hints
-from toolkit.tables.formats import PLAIN_TEXT
+from toolkit.tables import use_hints
 from toolkit.task.languages import check_language
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
-
-
-def protect_tables(out: Path | None) -> None:
-    """Refuse to write a report over inputs, references or a submission. An earlier report may be replaced."""
-    if out and out.is_file():
-        try:
-            table = read_table(out, "en")  # any language serves for a table that names none
-        except ToolkitError:
-            return
-        if "j" not in table.extras and PLAIN_TEXT not in table.quirks:
-            raise ToolkitError(
-                f"That would overwrite {out}, which is a table of sentences. Name another file."
-            )
 
 
 def by_name(_context: click.Context, parameter: click.Parameter, given: Any) -> Any:
@@ -54,6 +41,14 @@ def language_codes(context: click.Context, parameter: click.Parameter, values: t
     return [check_language(code) for code in split_commas(context, parameter, values)]
 
 
+def _seeds(_context: click.Context, _parameter: click.Parameter, written: str) -> int | list[int]:
+    try:
+        seeds = [int(part) for part in written.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{written!r} is not a whole number, or several such as 0,1,2.") from None
+    return seeds if len(seeds) > 1 else seeds[0]
+
+
 languages = click.option(
     "--lang",
     "languages",
@@ -68,6 +63,20 @@ assignments = click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting."
 )
 seed = click.option("--seed", default=0, show_default=True, help="Seeds sampling and training.")
+seeds = click.option(
+    "--seed",
+    default="0",
+    callback=_seeds,
+    metavar="N[,N...]",
+    help="Seeds sampling and training.  [default: 0]",
+)
+sweep = click.option(
+    "--sweep",
+    multiple=True,
+    callback=lambda _context, _parameter, assignments: parse_sweep(assignments),
+    metavar="KEY=A,B",
+    help="Try each of these values of a setting. Several give every combination.",
+)
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 precision = click.option(
     "--precision",
@@ -129,24 +138,40 @@ def on_workers(command: Callable[..., None]) -> Callable[..., None]:
 def takes_system(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the SYSTEM argument and its options, and hand it the loaded system."""
 
-    @click.argument("name", metavar="SYSTEM")
-    @recipe
-    @assignments
+    @system_options
     @seed
-    @device
-    @precision
     @wraps(command)
-    def loaded(
-        name: str,
-        recipe: str | None,
-        assignments: tuple[str, ...],
-        seed: int,
-        device: str,
-        precision: str,
-        **rest: Any,
-    ) -> None:
-        command(
-            load_system(name, recipe, parse_settings(assignments), Runtime(device, precision, seed)), **rest
-        )
+    def loaded(seed: int, **rest: Any) -> None:
+        command(_load(seed, {}, rest), **rest)
 
     return loaded
+
+
+def takes_variants(command: Callable[..., None]) -> Callable[..., None]:
+    """As `takes_system`, but the command also gets a `sweep`, and a `seed` that may be a list."""
+
+    @system_options
+    @sweep
+    @seeds
+    @wraps(command)
+    def loaded(seed: int | list[int], sweep: dict[str, list[Any]], **rest: Any) -> None:
+        if twice := sorted(sweep.keys() & parse_settings(rest["assignments"]).keys()):
+            raise ToolkitError(f"{twice[0]} is given to both --set and --sweep. Leave one out.")
+        first_values = {key: values[0] for key, values in sweep.items()}
+        system = _load(seed[0] if isinstance(seed, list) else seed, first_values, rest)
+        command(system, seed=seed, sweep=sweep, **rest)
+
+    return loaded
+
+
+def system_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (precision, device, assignments, recipe, click.argument("name", metavar="SYSTEM")):
+        command = option(command)
+    return command
+
+
+def _load(seed: int, further: dict[str, Any], given: dict[str, Any]) -> System:
+    """Load the system, and take its options out of those `given`."""
+    runtime = Runtime(given.pop("device"), given.pop("precision"), seed)
+    settings = parse_settings(given.pop("assignments")) | further
+    return load_system(given.pop("name"), given.pop("recipe"), settings, runtime)

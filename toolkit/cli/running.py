@@ -1,8 +1,9 @@
 """Commands that list, make, train and run systems."""
 
+import json
 import shutil
-import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,8 +12,10 @@ from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import ROOT
 from toolkit.base.settings import parse_settings
-from toolkit.cli import options
-from toolkit.runner import combination
+from toolkit.cli import options, streams
+from toolkit.runner.detection import AUTO
+from toolkit.runner.export import one_line
+from toolkit.runner.rewriting import rewrite, warn_of_fallbacks
 from toolkit.runtime import Runtime
 from toolkit.sources.editions import current_edition
 from toolkit.system import System
@@ -45,58 +48,69 @@ def list_everything() -> None:
 
 @click.command()
 @options.edition
+@options.columns
 @options.on_workers
-@options.takes_system
+@options.takes_variants
 @click.option("--split", metavar="NAME", help="A split that `toolkit list` shows.  [default: the edition's]")
-@click.option("--input", "input_file", type=options.EXISTING, help="A table of inputs, in place of a split.")
-@options.languages
+@click.option("--input", type=options.EXISTING, help="A table of inputs, in place of a split.")
+@click.option(
+    "--lang",
+    "languages",
+    multiple=True,
+    callback=options.split_commas,
+    metavar="CODES",
+    help="Only these languages, such as en,ru. For a file that names none: its language, or auto.",
+)
 @click.option("--limit", type=int, help="At most this many rows a language.")
-@click.option("--out", type=options.PATH, help="The result folder.  [default: submissions/SPLIT/NAME]")
+@click.option(
+    "--out",
+    type=options.PATH,
+    help="The result folder, or a file such as x.tsv.  [default: under submissions/]",
+)
 @options.force
-def run(
-    system: System,
-    split: str | None,
-    input_file: Path | None,
-    languages: list[str],
-    limit: int | None,
-    out: Path | None,
-    force: bool,
-) -> None:
+def run(system: System, **choices: Any) -> None:
     """Run a system and print its result folder. An interrupted run resumes.
 
     SYSTEM is a folder, or a name from `toolkit list`.
     """
-    click.echo(
-        runner.run(
-            system, split=split, input=input_file, languages=languages, limit=limit, out=out, force=force
-        )
-    )
-
-
-@click.command()
-@options.takes_system
-@click.argument("texts", metavar="[TEXT]...", nargs=-1)
-@click.option("--lang", required=True, metavar="CODE", help="The language of the sentences, such as en.")
-def detox(system: System, texts: tuple[str, ...], lang: str) -> None:
-    """Rewrite sentences, or the lines of standard input."""
-    try:
-        sentences = texts or [line.rstrip("\r\n") for line in sys.stdin]
-    except UnicodeDecodeError as error:
-        raise ToolkitError(f"Standard input is not {error.encoding} text. Convert it first.") from None
-    for rewrite in runner.detox(system, sentences, lang.strip().lower()):
-        click.echo(rewrite)
+    runner.run(system, on_finish=click.echo, **choices)
 
 
 @click.command()
 @options.edition
-@options.on_workers
 @options.takes_system
-def train(system: System) -> None:
-    """Train a system and print the folder of its models. An interrupted training resumes."""
-    click.echo(runner.train(system))
+@click.argument("texts", metavar="[TEXT]...", nargs=-1)
+@click.option("--lang", default=AUTO, show_default=True, metavar="CODE", help="The sentences' language.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each, with its edits.")
+def detox(system: System, texts: tuple[str, ...], lang: str, as_json: bool) -> None:
+    """Rewrite sentences, or each line of standard input as it comes."""
+    list(rewrite(system, [], lang))  # reports a mistaken option before the wait for input
+    count = 0
+    for batch in [list(map(streams.argument_text, texts))] if texts else streams.arriving_lines():
+        rewrites = []
+        for one in rewrite(system, batch, lang):
+            rewrites.append(one)
+            text = one.output if texts else one_line(one.output)
+            # With `color`, click leaves a text's escape sequences in.
+            click.echo(json.dumps(one.report()) if as_json else text, color=True)
+        warn_of_fallbacks(rewrites, first_number=count + 1)
+        count += len(batch)
 
 
 @click.command()
+@options.edition
+@options.columns
+@options.on_workers
+@options.takes_variants
+@options.file_language
+def train(system: System, **choices: Any) -> None:
+    """Train a system and print the folder of its models. An interrupted training resumes."""
+    runner.train(system, on_finish=click.echo, **choices)
+
+
+@click.command()
+@options.edition
+@options.columns
 @click.argument(
     "submissions",
     metavar="SUBMISSION...",
@@ -115,23 +129,10 @@ def train(system: System) -> None:
 @options.device
 @options.precision
 @options.on_workers
-def combine(
-    submissions: tuple[Path, ...],
-    out: Path | None,
-    protocol: str,
-    lang: str | None,
-    assignments: tuple[str, ...],
-    force: bool,
-    device: str,
-    precision: str,
-) -> None:
+def combine(protocol: str, assignments: tuple[str, ...], device: str, precision: str, **choices: Any) -> None:
     """Make one submission of several, taking for each row the rewrite with the best expected J."""
-    settings = {"protocol": protocol, **parse_settings(assignments)}
-    click.echo(
-        combination.combine(
-            submissions, settings, Runtime(device, precision), lang=lang, out=out, force=force
-        )
-    )
+    settings = {"protocol": protocol} | parse_settings(assignments)
+    click.echo(runner.combine(settings=settings, runtime=Runtime(device, precision), **choices))
 
 
 @click.command(hidden=True)

@@ -1,24 +1,33 @@
 """A result folder: `submission.tsv`, `manifest.json` and `scores/`."""
 
+import json
 import os
-import shutil
+import re
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError, unknown
-from toolkit.base.files import Stored, write_atomic
+from toolkit.base.files import Stored, digest, file_digest, write_atomic
 from toolkit.base.privacy import public, storable, withhold_texts
+from toolkit.base.reports import is_report
 from toolkit.sources.editions import DEFAULT_EDITION, PRESETS, load_edition
 from toolkit.system import Provenance
 from toolkit.system.loader import built_in_systems
+from toolkit.tables import read_table
 from toolkit.task.edition import Edition
 
 RESULTS = Path("submissions")
 SUBMISSION = "submission.tsv"
 MANIFEST = "manifest.json"
 SCORES = "scores"
+EARLIER = ".earlier"  # keeps what a new result has replaced, where no run could make it again
+
+_SCORES_FILE = re.compile(r".+-[0-9a-f]{8}\.(json|tsv)")
 
 
 class Sources(BaseModel):
@@ -39,6 +48,8 @@ class Manifest(Sources, Stored):
     split: str | None = None
     references: str | None = None  # the input file by its path from the result folder, if it holds references
     input: str | None = None  # the file's name, when the rows came from no split
+    input_file: str | None = None  # that file by its path from the result folder
+    columns: dict[str, list[str]] = {}  # what --columns said of it
     system: str | None = None
     recipe: str | None = None
     settings: dict[str, Any] = {}
@@ -70,7 +81,7 @@ class Manifest(Sources, Stored):
                 settings = withhold_texts(settings, but=[*self.models, *self.tokenizers])
         # The identity hashes secrets, and the references may be private.
         facts = self.model_dump(
-            mode="json", exclude={"identity", "references", "settings", "public_settings"}
+            mode="json", exclude={"identity", "references", "input_file", "settings", "public_settings"}
         )
         # The keys of these are names that the toolkit did not choose, so they do not say what is secret.
         named = {
@@ -106,14 +117,82 @@ def path_from(folder: Path, file: Path) -> str:
     return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
 
 
+def check_result_folder(folder: Path) -> None:
+    """Refuse a folder in which a result would replace a file that the toolkit did not write, even if forced."""
+    cure = "Use --out for another folder."
+    if folder.exists() and not folder.is_dir():
+        raise ToolkitError(f"{folder} is a file. {cure}")
+    if (folder / MANIFEST).exists():
+        try:
+            Manifest.read(folder / MANIFEST)
+        except ToolkitError as error:
+            if not _is_manifest(folder / MANIFEST):
+                raise ToolkitError(f"{folder} holds a {MANIFEST} that is no result's. {cure}") from error
+            raise
+    elif (folder / SUBMISSION).exists():
+        raise ToolkitError(f"{folder} holds a {SUBMISSION} that was made elsewhere. {cure}")
+
+
 def save_result(folder: Path, manifest: Manifest, table: str) -> None:
     """Write the table last: a folder is finished once it has one. Call this holding the folder's lock."""
-    if (folder / MANIFEST).exists() and manifest.submission.encode() not in (folder / MANIFEST).read_bytes():
-        shutil.rmtree(folder / SCORES, ignore_errors=True)
-        zip_path(folder).unlink(missing_ok=True)  # or the old table could be uploaded
-    (folder / SUBMISSION).unlink(missing_ok=True)
+    check_result_folder(folder)
+    if (folder / MANIFEST).exists():
+        _clear_away(folder, Manifest.read(folder / MANIFEST), manifest)
     manifest.write(folder / MANIFEST)
     write_atomic(folder / SUBMISSION, table)
+
+
+def _clear_away(folder: Path, old: Manifest, new: Manifest) -> None:
+    """Make room for a new table. The old one's scores and zip go with it, and all other files stay."""
+    table, is_same = folder / SUBMISSION, old.submission == new.submission
+    scores = [file for file in (folder / SCORES).glob("*") if _is_own_scores_file(file) and not is_same]
+    if not is_same:
+        _remove_own_zip(folder)
+    # A clone holds a result's figures without its table, and a user may have edited a table.
+    is_irreplaceable = file_digest(table) != old.submission if table.exists() else not is_same
+    if is_irreplaceable:
+        kept = folder / EARLIER / (file_digest(table) if table.exists() else digest(old.submission))
+        for file in filter(Path.exists, (folder / MANIFEST, table, *scores)):
+            write_atomic(kept / file.relative_to(folder), file.read_bytes())
+        note(f"What {folder} held before is kept in {kept}.")
+    for file in (*scores, table):
+        file.unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / SCORES).rmdir()
+
+
+def _remove_own_zip(folder: Path) -> None:
+    """Otherwise the old table could be uploaded."""
+    archive = zip_path(folder)
+    if not archive.is_file():
+        return
+    if is_report(archive) or _holds_only(archive, folder / SUBMISSION):
+        archive.unlink()
+    else:
+        warn(f"{archive} stays as it is, since the toolkit did not write it. It does not hold the new table.")
+
+
+def _holds_only(archive: Path, table: Path) -> bool:
+    with suppress(ToolkitError, zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
+        packed, original = read_table(archive), read_table(table)
+        same_rows = (packed.rows, packed.outputs) == (original.rows, original.outputs)
+        return same_rows and opened.namelist() == [SUBMISSION]
+    return False
+
+
+def _is_own_scores_file(file: Path) -> bool:
+    """A summary, or the row scores beside one."""
+    return bool(_SCORES_FILE.fullmatch(file.name)) and "signature" in _keys_in(file.with_suffix(".json"))
+
+
+def _is_manifest(file: Path) -> bool:
+    return {"format", "submission"} <= _keys_in(file)
+
+
+def _keys_in(file: Path) -> set[str]:
+    with suppress(OSError, ValueError, AttributeError):
+        return set(json.loads(file.read_bytes()).keys())
+    return set()
 
 
 def result_folder(path: Path) -> Path | None:
@@ -134,7 +213,8 @@ def zip_path(submission: Path) -> Path:
 
 def find_results(root: Path) -> list[Path]:
     """Every result folder at or below `root`."""
-    return sorted(manifest.parent for manifest in root.rglob(MANIFEST))
+    folders = (manifest.parent for manifest in root.rglob(MANIFEST))
+    return sorted(folder for folder in folders if EARLIER not in folder.relative_to(root).parts)
 
 
 def locate(*names: str | Path) -> list[Path]:

@@ -54,12 +54,12 @@ def write_packed(
         raise ToolkitError("\n".join(["Nothing was packed. Fix these first:", *lines]))
     target = Path(out) if out else _default_path(submission, format)
     if format == "codalab":
-        content = _zipped(format_table(Table(report.table.source, report.table.rows, report.table.outputs)))
+        content = zipped(format_table(Table(report.table.source, report.table.rows, report.table.outputs)))
     elif format == "tira":
         content = _json_lines(report).encode()
     else:
         text = _input_table(report.table, _input_file(submission, input), target)
-        content = _zipped(text) if target.suffix.lower() == ".zip" else text.encode()
+        content = zipped(text) if target.suffix.lower() == ".zip" else text.encode()
     if target.exists() and (target.is_dir() or target.read_bytes() != content):
         raise ToolkitError(f"{target} exists and differs. Remove it, or name another file with --out.")
     write_report(target, content)
@@ -78,7 +78,7 @@ def _default_path(submission: Path, format: str) -> Path:
     return table.with_name(f"{table.stem}{ending}{FORMATS[format][0]}")
 
 
-def _zipped(table: str) -> bytes:
+def zipped(table: str) -> bytes:
     member = zipfile.ZipInfo(SUBMISSION)  # dated 1980
     member.create_system, member.external_attr = 3, 0o100644 << 16
     content = io.BytesIO()
@@ -113,7 +113,7 @@ def _input_file(submission: Path, given: Path | str | None) -> Path:
     if given:
         return table_path(Path(given))
     if folder := result_folder(submission):
-        link = Manifest.read(folder / MANIFEST).references
+        link = Manifest.read(folder / MANIFEST).input_file
         if link and (folder.resolve() / link).is_file():
             return folder.resolve() / link
     raise ToolkitError("A table with the input's own columns needs the input file. Name it with --input.")

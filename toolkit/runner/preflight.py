@@ -4,10 +4,12 @@ import shutil
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from toolkit.base.console import note, stderr
+from toolkit.base.console import note, silenced
 from toolkit.base.errors import ToolkitError
+from toolkit.runtime import Runtime
 from toolkit.sources.checkpoints import adapter_base, files_in, local_folder, locate, read_config, resolve
 from toolkit.sources.downloads import Download, download_folder
+from toolkit.sources.editions import current_edition
 from toolkit.sources.model_files import weight_files
 from toolkit.sources.records import MODEL_RECORD
 from toolkit.system import Need, System
@@ -25,12 +27,18 @@ def check(system: System, *, training: bool, languages: Collection[str] = ()) ->
     No weights are fetched. With everything cached, nothing is said and the network is not used.
     """
     # A system's own `languages` may be those of a training that is yet to be done.
-    needs = list(system.needs(languages or system.origin.languages, training))
+    needs = list(system.needs(languages or system.origin.languages or current_edition().languages, training))
     found = _locate_all(needs)
     room = sum(
         _training_bytes(need, need.training, found) for need in needs if isinstance(need.training, Training)
     )
     _check_room(found, system.trained_dir, room)
+
+
+def check_device(runtime: Runtime) -> None:
+    """Refuse a device that is not there, or int8 where it cannot run. The defaults need no look at torch."""
+    if runtime.device not in ("auto", "cpu") or runtime.precision == "int8":
+        _ = runtime.torch_device
 
 
 def check_downloads(names: Iterable[str | Need]) -> None:
@@ -40,7 +48,7 @@ def check_downloads(names: Iterable[str | Need]) -> None:
 
 def check_pairs(sources: Sequence[str], languages: Collection[str], all_of_dev: bool) -> None:
     """For `System.needs`: load pairs, and the sets that guard against leaks, as training will."""
-    with stderr.capture():  # training itself reports on them
+    with silenced():  # training itself reports on them
         load_pairs(sources, languages, all_of_dev=all_of_dev)
 
 

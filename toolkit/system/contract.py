@@ -12,6 +12,7 @@ from toolkit.base.settings import Settings
 from toolkit.runtime import Runtime
 from toolkit.system.handle import Handle, Need
 from toolkit.system.provenance import Provenance
+from toolkit.task.edition import Edition
 from toolkit.task.rows import Row
 
 
@@ -33,9 +34,11 @@ class Origin:
     name: str
     recipe: str
     folder: Path
-    languages: tuple[str, ...]
+    languages: tuple[str, ...]  # empty if it takes any
     overrides: dict[str, Any]  # the settings that the user gave on top of the recipe
     trained: Path | None = None  # the folder of its trained models
+    is_built_in: bool = False
+    edition: Edition | None = None  # the one that was chosen when it was loaded, if any
 
 
 class System(ABC):

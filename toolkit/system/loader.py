@@ -1,30 +1,38 @@
 """From a folder with `system.toml` and `system.py` to a System. Built-in and users' systems load alike."""
 
-import importlib
 import inspect
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
-from importlib.machinery import (
-    EXTENSION_SUFFIXES,
-    ExtensionFileLoader,
-    FileFinder,
-    ModuleSpec,
-    SourceFileLoader,
-)
-from importlib.util import module_from_spec
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, create_model
 
 from toolkit.base.errors import ToolkitError, unknown
-from toolkit.base.files import ROOT, describe, digest, files_digest
-from toolkit.base.settings import Settings, merge, read_toml
+from toolkit.base.files import ROOT, describe
+from toolkit.base.privacy import Visibility
+from toolkit.base.settings import Settings, merge, nest, read_toml
 from toolkit.runtime import Runtime
+from toolkit.sources.editions import chosen_edition, use_edition
+from toolkit.system.code import code_digests
 from toolkit.system.contract import Origin, System
-from toolkit.task.languages import LANGUAGES
+from toolkit.system.importing import import_system
+from toolkit.system.usage import Usage, active_usages, set_usage, usage_of, watching
+from toolkit.system.variants import folder_for_run
+from toolkit.task.edition import Edition, LanguageCodes
 
 DEFAULT_RECIPE = "paper"
+
+# A list of codes, or a text such as "en" or "en, de". None listed means any language.
+Languages = Annotated[
+    LanguageCodes,
+    BeforeValidator(lambda codes: codes.replace(",", " ").split() if isinstance(codes, str) else codes),
+]
+
+# Python imports a helper once, so all systems from one folder share the list of them.
+_helpers_by_folder: defaultdict[Path, set[Path]] = defaultdict(set)
 
 
 class Card(BaseModel):
@@ -34,7 +42,11 @@ class Card(BaseModel):
 
     description: str = ""
     citation: str = ""
-    languages: tuple[str, ...] = LANGUAGES
+    extends: str = ""  # a system whose code this one runs, and whose settings lie beneath its own
+    combines: bool = False  # whether `toolkit combine` runs it, with the submissions as its `members`
+    languages: Languages = ()
+    secret: list[str] = []  # settings that are never stored
+    public: list[str] = []  # settings that are published, whatever --set gives them
     settings: dict[str, Any] = {}
     recipes: dict[str, dict[str, Any]] = {}
 
@@ -53,10 +65,20 @@ class Card(BaseModel):
 
 
 def read_card(folder: Path) -> Card:
-    try:
-        return Card.model_validate(read_toml(folder / "system.toml"))
-    except ValidationError as error:
-        raise ToolkitError(f"{folder / 'system.toml'}: {describe(error)}") from None
+    """A system's card, with what it takes from the systems that it extends."""
+    own, *parents = _cards(folder).values()
+    for parent in parents:
+        own.settings = merge(parent.settings, own.settings)
+        own.secret += parent.secret
+        own.public += parent.public
+        if "languages" not in own.model_fields_set and parent.languages:
+            own.languages = parent.languages
+    return own
+
+
+def code_folders(folder: Path) -> list[Path]:
+    """A system's folder, then those of the systems that it extends."""
+    return list(_cards(folder))
 
 
 def built_in_systems() -> dict[str, Path]:
@@ -87,38 +109,76 @@ def load_system(
     recipe: str | None = None,
     settings: Mapping[str, Any] | None = None,
     runtime: Runtime | None = None,
+    *,
+    edition: Edition | str | Path | None = None,
 ) -> System:
-    """Build a system. `settings` override the recipe's, and a dotted key reaches into a table."""
+    """Build a system. `settings` override the recipe's, and a dotted key reaches into a table.
+
+    The system follows `edition` wherever a later call names none.
+    """
     folder = find_system(name)
-    card = read_card(folder)
-    recipe = recipe or DEFAULT_RECIPE
-    values = card.recipe(recipe)
-    languages = tuple(values.pop("languages", card.languages))
-    origin = Origin(folder.name, recipe, folder, languages, dict(settings or {}))
-    system_class = _import_system(folder)
-    model = _declared_settings(system_class) or _settings_like(values)
-    # A table's default in the class lies beneath, so that changing one of its keys keeps the others.
-    defaults = {key: field.default for key, field in model.model_fields.items()}
-    values = merge(
-        {
-            key: table.model_dump(exclude_unset=True)
-            for key, table in defaults.items()
-            if isinstance(table, BaseModel)
-        }
-        | {key: table for key, table in defaults.items() if isinstance(table, dict) and key not in values},
-        values,
-    )
-    for key, value in (settings or {}).items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        values = merge(values, value)
-    for key in values.keys() - model.model_fields.keys():
-        raise unknown(f"{folder.name} setting", key, model.model_fields)
+    with use_edition(edition):
+        origin = Origin(
+            name=folder.name,
+            recipe=recipe or DEFAULT_RECIPE,
+            folder=folder,
+            languages=(),
+            overrides=dict(settings or {}),
+            is_built_in=folder in built_in_systems().values(),
+            edition=chosen_edition(),
+        )
+        return build_system(origin, runtime or Runtime())
+
+
+def build_system(origin: Origin, runtime: Runtime) -> System:
+    """The system of this origin. Unless the origin names its trained folder, the matching one is found."""
+    card, folders = read_card(origin.folder), code_folders(origin.folder)
+    values = card.recipe(origin.recipe)
     try:
-        checked = model.model_validate(values)
+        languages = TypeAdapter(Languages).validate_python(values.pop("languages", card.languages))
     except ValidationError as error:
-        raise ToolkitError(f"Bad setting for {folder.name}: {describe(error)}") from None
-    return system_class(checked, origin, runtime or Runtime())
+        raise ToolkitError(f"The languages of the recipe {origin.recipe}: {describe(error)}") from None
+    callers = active_usages()
+    usage = Usage(helpers=_helpers_by_folder[origin.folder])
+    with watching(usage):
+        system_class = import_system(next((f for f in folders if (f / "system.py").exists()), origin.folder))
+        model = _with_visibility(_declared_settings(system_class) or _settings_like(values), card)
+        settings = _check_settings(model, values, origin)
+        trained = origin.trained or folder_for_run(system_class, settings, origin, runtime.seed)
+        origin = replace(origin, languages=languages, trained=trained)
+        system = system_class(settings, origin, runtime)
+    usage.code = code_digests(folders)
+    set_usage(system, usage)
+    for caller in callers:
+        if (origin, settings) not in caller.parts:
+            caller.parts.append((origin, settings))
+    return system
+
+
+def reset_system(system: System, trained: Path) -> None:
+    """Make a loaded system as new, with this trained folder. It lets go of all that it has read."""
+    old, settings, origin = usage_of(system), system.settings, replace(system.origin, trained=trained)
+    runtime = Runtime(system.runtime.device, system.runtime.precision, system.runtime.seed)
+    usage = Usage(code=old.code, helpers=old.helpers, lock=old.lock)
+    with watching(usage):
+        vars(system).clear()
+        type(system).__init__(system, settings, origin, runtime)
+    set_usage(system, usage)
+
+
+def _cards(folder: Path) -> dict[Path, Card]:
+    cards: dict[Path, Card] = {}
+    while folder not in cards:
+        try:
+            cards[folder] = card = Card.model_validate(read_toml(folder / "system.toml"))
+        except ValidationError as error:
+            raise ToolkitError(f"{folder / 'system.toml'}: {describe(error)}") from None
+        if not card.extends:
+            return cards
+        is_path = (folder / card.extends / "system.toml").is_file()
+        built_in = {path.name: path for path in built_in_systems().values()}
+        folder = find_system(folder / card.extends if is_path else built_in.get(card.extends, card.extends))
+    raise ToolkitError(f"The system {folder.name} extends itself. Remove one `extends` in system.toml.")
 
 
 def _declared_settings(system_class: type[System]) -> type[Settings] | None:
@@ -136,41 +196,30 @@ def _settings_like(values: Mapping[str, Any]) -> type[Settings]:
     return create_model("Settings", __base__=Settings, **fields)
 
 
-class _FromSource(SourceFileLoader):
-    """Python would run its old bytecode after an edit that keeps a file's size and its second."""
+def _with_visibility(model: type[Settings], card: Card) -> type[Settings]:
+    """The settings' class, with those that the card lists declared secret or public."""
+    fields: dict[str, Any] = {}
+    for visibility, names in ((Visibility.PUBLIC, card.public), (Visibility.SECRET, card.secret)):
+        for name in names:
+            if name not in model.model_fields:
+                raise unknown(f"{visibility.value} setting", name, model.model_fields)
+            field = model.model_fields[name]
+            fields[name] = (Annotated[field.annotation, visibility], field)
+    return create_model(model.__name__, __base__=model, **fields) if fields else model
 
-    def get_code(self, fullname: str) -> Any:
-        return self.source_to_code(self.get_data(self.path), self.path)
 
-
-def _import_system(folder: Path) -> type[System]:
-    """Import the folder as a package of its own, so that `from . import helper` works and names cannot clash."""
-    source = folder / "system.py"
-    if not source.is_file():
-        raise ToolkitError(f"{folder} has no system.py. `toolkit new FOLDER` shows what it should hold.")
-    package = f"_system_{digest([folder, files_digest(folder, folder.glob('*.py'))])}"
-    spec = ModuleSpec(package, None, is_package=True)
-    spec.submodule_search_locations = [str(folder)]
-    loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"])
-    sys.path_importer_cache[str(folder)] = FileFinder(str(folder), *loaders)
-    sys.modules.setdefault(package, module_from_spec(spec))
+def _check_settings(model: type[Settings], recipe: dict[str, Any], origin: Origin) -> Settings:
+    # A table's default in the class lies beneath, so that changing one of its keys keeps the others.
+    defaults = {}
+    for key, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            defaults[key] = field.default.model_dump(exclude_unset=True)
+        elif isinstance(field.default, dict) and key not in recipe:
+            defaults[key] = field.default
+    values = merge(merge(defaults, recipe), nest(origin.overrides))
+    if strangers := sorted(values.keys() - model.model_fields.keys()):
+        raise unknown(f"{origin.name} setting", strangers[0], model.model_fields)
     try:
-        module = importlib.import_module(f"{package}.system")
-    except ToolkitError:
-        raise
-    except Exception as error:
-        sibling = isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").is_file()
-        cure = ". Import a file beside it as `from . import NAME`." * sibling
-        raise ToolkitError(f"Cannot import {source}: {type(error).__name__}: {error}{cure}") from error
-    classes = {
-        member
-        for _, member in inspect.getmembers(module, inspect.isclass)
-        if issubclass(member, System)
-        and not inspect.isabstract(member)
-        and member.__module__ == module.__name__
-    }
-    if len(classes) != 1:
-        raise ToolkitError(
-            f"{source} must define one subclass of System with `submit`; it has {len(classes)}."
-        )
-    return classes.pop()
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise ToolkitError(f"Bad setting for {origin.name}: {describe(error)}") from None

@@ -4,7 +4,15 @@ import pytest
 from pydantic import SecretStr
 
 from toolkit import Public, Secret, Settings
-from toolkit.base.privacy import HIDDEN, WITHHELD, public, publishable, secrets_in, settings_digest, storable
+from toolkit.base.privacy import (
+    HIDDEN,
+    WITHHELD,
+    public,
+    publishable,
+    settings_digest,
+    storable,
+    without_secrets_of,
+)
 
 
 class Service(Settings):
@@ -48,7 +56,7 @@ def test_declared_secrets_are_hidden_and_still_tell_settings_apart():
     stored = storable(Mine())
     assert [stored["phrase"], stored["typed"], stored["service"]["login"]] == [HIDDEN] * 3
     assert stored["stop_token"] == "</s>"
-    assert sorted(secrets_in(Mine())) == ["anna", "hush", "open sesame"]
+    assert without_secrets_of(Mine(), "anna said hush") == f"{HIDDEN} said {HIDDEN}"
     assert len({settings_digest(one) for one in (Mine(), Mine(phrase="x"), Mine(typed="x"))}) == 3
 
 

@@ -230,11 +230,11 @@ def test_a_systems_own_log_does_not_stop_it_resuming(toolkit, monkeypatch):
 
 
 def test_other_jobs_and_undone_edits_cost_no_rows(toolkit, interrupted):
-    toolkit(*RUN, "--limit", 1)
     Path("shout/system.py").write_text(SYSTEM.replace("return [", "return 1 / 0 or ["))
-    toolkit(*RUN, "--force", fails=True)
+    toolkit(*RUN, fails=True)
+    toolkit(*RUN, "--limit", 1, fails=True)
     Path("shout/system.py").write_text(SYSTEM)
-    assert "Resuming after 20" in toolkit(*RUN, "--force").stderr
+    assert "Resuming after 20" in toolkit(*RUN).stderr
 
 
 def test_a_changed_data_set_outdates_a_result(toolkit):

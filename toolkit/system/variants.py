@@ -1,0 +1,172 @@
+"""Each edition, seed and set of settings is trained into a folder of its own, which the matching run finds."""
+
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from toolkit.base.files import Stored, cache_dir, digest
+from toolkit.base.privacy import publishable, revealed, storable
+from toolkit.base.settings import flatten
+from toolkit.sources.editions import DEFAULT_EDITION, current_edition
+from toolkit.sources.records import SYSTEM_RECORD
+from toolkit.system.contract import Origin, System
+from toolkit.task.edition import Edition
+
+VARIANT_FILE = ".variant.json"
+
+_PLAIN_VALUE = re.compile(r"[a-z\d][a-z\d._+-]{0,23}")
+_MOST_SPELLED = 3
+
+
+class Variant(Stored):
+    """What a folder was trained with."""
+
+    edition: str = DEFAULT_EDITION  # a preset's name, or a file's absolute path
+    edition_name: str = ""
+    seed: int = 0
+    given: list[str] = []  # the dotted keys that the user set
+    values: dict[str, str] = {}  # a hash of each setting, by dotted key
+    finished: float | None = None  # when, in seconds since 1970
+
+    @classmethod
+    def of(cls, system_class: type[System], settings: Any, origin: Origin, seed: int) -> Self:
+        ignored = {"trained", "use_trained", *system_class.same_training}
+        given = [key for key in flatten(origin.overrides) if key.partition(".")[0] not in ignored]
+        values = {key: digest(value) for key, value in flatten(revealed(settings)).items()}
+        edition = current_edition()
+        return cls(edition=edition.source, edition_name=edition.name, seed=seed, given=given, values=values)
+
+    def has_edition_of(self, other: Self) -> bool:
+        """An edition's file may have moved since."""
+        has_moved = Path(self.edition).is_absolute() and not Path(self.edition).exists()
+        return self.edition == other.edition or (has_moved and self.edition_name == other.edition_name)
+
+    def agrees_with(self, other: Self, keys: set[str]) -> bool:
+        return all(self.values.get(key) == other.values.get(key) for key in keys)
+
+
+def folder_for_run(system_class: type[System], settings: Any, origin: Origin, seed: int) -> Path:
+    """The training that does not contradict the run's own --set, or else a folder that holds none.
+
+    Of several, the run takes its own edition's before PAN 2025's, then the one with its seed, then the one
+    with exactly its settings, then the latest.
+    """
+    wanted = Variant.of(system_class, settings, origin, seed)
+    named = _named_folder(settings)
+    trainings = _trainings(origin, named)
+    if named and not trainings:
+        return named
+    finished = {folder: found for folder, found in trainings.items() if found.finished}
+    candidates = (
+        {folder: found for folder, found in finished.items() if named or found.has_edition_of(wanted)}
+    ) or {folder: found for folder, found in finished.items() if found.edition == DEFAULT_EDITION}
+    varied = {key for found in candidates.values() for key in found.given}
+    ranks = {
+        folder: (found.seed == seed, bool(found.values) and found.agrees_with(wanted, varied), found.finished)
+        for folder, found in candidates.items()
+        if found.agrees_with(wanted, varied.intersection(wanted.given))
+    }
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    return folder_for_training(system_class, settings, origin, seed, in_sweep=bool(named))
+
+
+def folder_for_training(
+    system_class: type[System], settings: Any, origin: Origin, seed: int, *, in_sweep: bool = False
+) -> Path:
+    """The folder of this very variant. A recipe's first training goes by the recipe's name alone."""
+    wanted = Variant.of(system_class, settings, origin, seed)
+    named = _named_folder(settings)
+    if named and not in_sweep:
+        return named
+    trainings = _trainings(origin, named)
+    for folder, found in trainings.items():
+        same_settings = found.agrees_with(wanted, {*found.given, *wanted.given})
+        if found.has_edition_of(wanted) and found.seed == seed and same_settings:
+            return folder
+
+    home = (named or _system_folder(origin)) / origin.recipe
+    is_ordinary = wanted.edition == DEFAULT_EDITION and seed == 0 and not in_sweep
+    if is_ordinary and home not in trainings:
+        return home
+    edition = [edition_label(current_edition())] if wanted.edition != DEFAULT_EDITION else []
+    label = [*edition, *settings_label(settings, origin, wanted.given), f"seed{seed}"]
+    folder = home.with_name(f"{origin.recipe}+{'-'.join(label)}")
+    return (
+        folder.with_name(f"{folder.name}-{digest(wanted.model_dump())[:6]}")
+        if folder in trainings
+        else folder
+    )
+
+
+def mark_variant(system: System, *, finished: bool) -> None:
+    """Say in the system's trained folder what it is being trained with."""
+    file = system.trained_dir / VARIANT_FILE
+    variant = Variant.of(type(system), system.settings, system.origin, system.runtime.seed)
+    earlier = Variant.read(file) if file.exists() else _unmarked(system.trained_dir)
+    variant.finished = time.time() if finished else earlier and earlier.finished
+    variant.write(file)
+
+
+def settings_label(settings: Any, origin: Origin, keys: list[str]) -> list[str]:
+    """Parts of a folder's name for these settings: `beams=4`, or a hash for what is long or not public."""
+    shown = flatten(shown_settings(settings, origin))
+    stored, values = flatten(storable(settings)), flatten(revealed(settings))
+    spelled: dict[str, str] = {}
+    hashed = {}
+    for key in sorted(keys):
+        name, value = key.rpartition(".")[2], values.get(key)
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        is_public = key in shown and shown[key] == stored.get(key) == value
+        is_plain = _PLAIN_VALUE.fullmatch(text) and re.fullmatch(r"[a-z\d_]{1,24}", name)
+        is_ambiguous = sum(other.rpartition(".")[2] == name for other in values) > 1
+        if is_public and is_plain and len(spelled) < _MOST_SPELLED:
+            spelled[key if is_ambiguous and re.fullmatch(r"[\w.]{1,40}", key) else name] = text
+        else:
+            hashed[key] = value
+    return [f"{name}={text}" for name, text in spelled.items()] + ([digest(hashed)[:6]] if hashed else [])
+
+
+def shown_settings(settings: Any, origin: Origin, models: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """A system's settings as they may be published."""
+    given = {tuple(key.split(".")) for key in flatten(origin.overrides)}
+    given |= {tuple(key.split(".")) for key in origin.overrides}
+    return publishable(settings, given, built_in=origin.is_built_in, models=models or ())
+
+
+def edition_label(edition: Edition) -> str:
+    """An edition's name as a part of a path."""
+    if edition.is_preset:
+        return edition.source
+    return re.sub(r"\W+", "-", edition.name.lower()).strip("-")[:40] or "edition"
+
+
+def _named_folder(settings: Any) -> Path | None:
+    named = getattr(settings, "trained", None)
+    return Path(named).expanduser() if named else None
+
+
+def _system_folder(origin: Origin) -> Path:
+    return cache_dir() / "trained" / origin.name
+
+
+def _trainings(origin: Origin, named: Path | None) -> dict[Path, Variant]:
+    """The recipe's trainings in the cache, or those that a sweep has made within a named folder."""
+    trainings = {}
+    for folder in sorted((named or _system_folder(origin)).glob("*/")):
+        if folder.name == origin.recipe or folder.name.startswith(f"{origin.recipe}+"):
+            file = folder / VARIANT_FILE
+            if file.is_file():
+                trainings[folder] = Variant.read(file)
+            elif not named and (variant := _unmarked(folder)):
+                trainings[folder] = variant
+    return trainings
+
+
+def _unmarked(folder: Path) -> Variant | None:
+    """A training that was pulled from the Hub or made by an earlier release. Its settings are not known."""
+    times = [file.stat().st_mtime for file in folder.glob("[!.]*")]
+    record = folder / SYSTEM_RECORD
+    return Variant(finished=record.stat().st_mtime if record.exists() else max(times)) if times else None
