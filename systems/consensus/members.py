@@ -43,6 +43,9 @@ class Finished:
         ranges = self.manifest.seen_rows if self.manifest else ()
         self.seen = {row for start, stop in ranges for row in table.rows[start:stop]}
 
+    def supports(self, lang: str) -> bool:
+        return lang in self.languages
+
     def candidates(self, rows: Sequence[Row]) -> Sequence[Sequence[str]]:
         return [[self.outputs[row]] if row in self.outputs else [] for row in rows]
 
@@ -73,7 +76,7 @@ class Member:
 
     def propose(self, rows: Sequence[Row]) -> list[list[str]]:
         """Each row's usable candidates, best first, and none in a language that the member lacks."""
-        served = [index for index, row in enumerate(rows) if row.lang in self.source.languages]
+        served = [index for index, row in enumerate(rows) if self.source.supports(row.lang)]
         # A system of its own for the call, so that only one member's models are in memory at a time.
         source = self._load() if self.settings.system else self.source
         proposals: list[list[str]] = [[] for _ in rows]

@@ -51,7 +51,7 @@ class Consensus(System):
     def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
         """Members only ever run here. `scorer` has settled whether `auto` gets the official models."""
         for source in (member.source for member in self.members):
-            if isinstance(source, System) and (served := set(languages) & set(source.languages)):
+            if isinstance(source, System) and (served := set(filter(source.supports, languages))):
                 yield from source.needs(served, False)
         yield from self.scorer.needs()
 

@@ -69,7 +69,7 @@ def train(
     chosen = [choose(rows, [risk.pool(texts, trial[row.lang]) for row, texts in by_row]) for trial in trials]
     scores = j(chosen).mean(1)
     for member, values in zip(members, own, strict=True):
-        if (served := np.isin(langs, list(member.source.languages))).any():
+        if (served := np.array([member.source.supports(lang) for lang in langs])).any():
             note(f"{member.name}: J {values[served].mean():.3f} on {served.sum():,} rows")
     note(
         "The consensus, from the given weights to sharp ones: J "
