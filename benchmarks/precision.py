@@ -48,18 +48,6 @@ def timed_scorer(protocol: Protocol | str | Path, pool: TimedPool) -> Scorer:
     return scorer
 
 
-class TimedMetrics(TimedPool):
-    """To be deleted once benchmarks/gpu.py uses `timed_scorer`."""
-
-    def __init__(self, protocol: Protocol, runtime: Runtime, clock: Callable[[], float]) -> None:
-        super().__init__(runtime, clock)
-        self.scorer = timed_scorer(protocol, self)
-        self.measure = self.scorer.measure
-
-    def signature(self, _: str) -> object:
-        return self.scorer.revisions
-
-
 @click.command(help=__doc__)
 @click.option("--protocol", default="pan25", show_default=True)
 @click.option("--rows", default=100, show_default=True, help="For each language.")

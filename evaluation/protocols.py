@@ -71,6 +71,10 @@ class Protocol(Settings):
             except ValidationError as error:
                 raise ToolkitError(f"The protocol {self.name}, [{column}]: {describe(error)}") from None
             paths = {key: self.folder / value for key, value in settings if isinstance(value, Path)}
+            if absent := [path for path in paths.values() if not path.exists()]:
+                raise ToolkitError(
+                    f"The protocol {self.name}, [{column}]: there is no {absent[0]}. Check the path."
+                )
             metrics[column] = metric(settings.model_copy(update=paths), pool, self.rules, metrics)
         return metrics
 

@@ -105,6 +105,8 @@ class ModelPool:
             if model not in self._loaded:
                 if not (self.keep_loaded and self._has_room_for(model)):
                     self.unload()
+                if model.revision() != self.revision(model):
+                    raise ModelUnavailable(f"The files of {model.name} have changed meanwhile. Start again.")
                 try:
                     self._loaded[model] = model.load(self.runtime)
                 except ToolkitError as error:
@@ -168,7 +170,7 @@ class ModelPool:
             return True
         import psutil
 
-        from toolkit.models.batching import spare_memory
+        from toolkit.models.memory import spare_memory
 
         folders = (resolve(need.name).path for need in model.needs() if need.name and need.weights)
         stored = sum(file.stat().st_size for folder in folders for file in files_in(folder))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from toolkit.base.errors import ToolkitError
-from toolkit.tables import Columns, Role, Table
+from toolkit.tables import Columns, Role, Table, parse_columns
+from toolkit.tables.names import parse_name
 from toolkit.tables.reading import table_of_columns
 from toolkit.task.languages import check_language
 from toolkit.task.rows import LANG, SURROGATE, Row
@@ -39,7 +40,8 @@ def as_table(
     else:
         texts = [_text("inputs", cell) for cell in _each("inputs", inputs)]
         table = Table("the inputs", list(map(Row, texts, _languages(lang, len(texts)))))
-    if needs_outputs and table.outputs is None:
+    # A table's column of outputs may be there, and empty throughout.
+    if needs_outputs and table.outputs is None and not _may_name_outputs(inputs, columns):
         raise ToolkitError("There are no outputs to score. Give them after the inputs.")
 
     count = len(table.rows)
@@ -63,6 +65,11 @@ def _columns_of(table: Any) -> dict[str, Sequence[object]] | None:
     else:
         return None
     return {str(name): [_plain(cell) for cell in _each(str(name), table[name])] for name in names}
+
+
+def _may_name_outputs(table: Any, columns: Columns | None) -> bool:
+    kinds = {parse_name(name).kind for name in _columns_of(table) or ()}
+    return "output" in parse_columns(columns or {}) or not kinds.isdisjoint(["output", "neutral"])
 
 
 def _each(name: str, values: Any, count: int | None = None) -> list[Any]:

@@ -1,12 +1,10 @@
-"""Matching, storing and reporting. A counting stand-in replaces LaBSE, so that these take no time."""
+"""Matching submissions to references, and reporting their scores."""
 
 import json
 import random
 import subprocess
 import sys
-import threading
-import zlib
-from concurrent.futures import ThreadPoolExecutor
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,49 +12,10 @@ import pytest
 
 import evaluation
 from evaluation.metrics import similarity
-from evaluation.protocols import load_protocol
-from evaluation.scoring import stored as scores
-from toolkit import ToolkitError
+from tests.evaluation.scoring.conftest import report, write
 from toolkit.base.files import cache_dir
-from toolkit.models import encoders
 from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table, read_table
-
-
-@pytest.fixture(autouse=True)
-def embedded(monkeypatch):
-    """Each text that was embedded, and None for each time the model was loaded."""
-    calls = []
-
-    class Embedder:
-        def __init__(self, *_):
-            calls.append(None)
-
-        def embed(self, texts):
-            calls.extend(texts)
-            vectors = np.array([np.random.default_rng(zlib.crc32(text.encode())).random(8) for text in texts])
-            return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-    monkeypatch.setattr(encoders, "Embedder", Embedder)
-    Path("labse").mkdir()
-    Path("light.toml").write_text('extends = "quick"\n[sim]\nmodel = "labse"')
-    return calls
-
-
-def write(name, *lines):
-    Path(name).write_text(
-        "toxic_sentence\tneutral_sentence\tlang\n" + "".join(f"{line}\ten\n" for line in lines)
-    )
-    return name
-
-
-@pytest.fixture
-def score(toolkit):
-    return lambda *arguments, **options: toolkit("score", *arguments, "--protocol", "light.toml", **options)
-
-
-def report(result):
-    return json.loads(result.stdout)
 
 
 def test_run_score_and_rank(toolkit, score):
@@ -148,14 +107,6 @@ def test_many_submissions_share_the_work_and_survive_a_broken_one(score, embedde
     assert sorted(embedded, key=str) == ["1", "2", None, "a", "b", "x", "y", "z"]
 
 
-def test_a_new_table_of_the_same_name_keeps_the_old_entry(score):
-    write("r.tsv", "a\t1")
-    names = [
-        report(score(write("s.tsv", f"a\t{x}"), "--references", "r.tsv", "--json"))[0]["name"] for x in "xyx"
-    ]
-    assert names == ["s"] * 3
-
-
 def test_an_edited_result_gets_scores_of_its_own(toolkit, score):
     toolkit("run", "duplicate", "--split", "sample", "--lang", "en", "--out", "out")
     (before,) = report(score("out", "--json"))
@@ -231,15 +182,6 @@ def test_a_model_that_cannot_be_had_is_named_with_the_way_out(toolkit):
     assert "no/such/model" in message and "--protocol quick" in message
 
 
-def test_protocol_files():
-    Path("pan25.toml").write_text('[sta]\nmodel = "labse"')
-    protocol = load_protocol("pan25.toml")
-    assert protocol.name == "pan25-custom" and "tokenizer" not in protocol.metrics["sta"].settings
-    Path("typo.toml").write_text('[sta]\nmodle = "x"')
-    with pytest.raises(ToolkitError, match="modle"):
-        load_protocol("typo.toml")
-
-
 def test_repeating_chosen_rows_cannot_raise_the_mean(score):
     write("r.tsv", "a\t1", "a\t2", "b\t3", "b\t4")
     assert (
@@ -247,27 +189,6 @@ def test_repeating_chosen_rows_cannot_raise_the_mean(score):
         in score(write("s.tsv", "a\t1", "a\t1", "b\tx"), "--references", "r.tsv", fails=True).stderr
     )
     score(write("s.tsv", "a\t1", "a\t1", "b\tx", "b\tx"), "--references", "r.tsv")
-
-
-@pytest.mark.parametrize("suffix", ["json", "tsv"])
-@pytest.mark.parametrize(
-    "damage", [lambda text: text[: len(text) // 2], lambda text: text.replace('"j": 0.', '"j": 9.')]
-)
-def test_damaged_scores_are_made_again(toolkit, score, suffix, damage):
-    toolkit("run", "duplicate", "--split", "sample", "--out", "out")
-    before = score("out", "--json").stdout
-    (file,) = Path("out/scores").glob(f"*.{suffix}")
-    file.write_text(damage(file.read_text()))
-    assert score("out", "--json", "--rows", "rows.tsv").stdout == before
-
-
-def test_teams_are_named_by_their_folders(score):
-    files = ["ann/submission.tsv", "bob/submission.tsv", "cy/run.tsv", "di/run.tsv", "e\x1b[2J.tsv"]
-    for file in files:
-        Path(file).parent.mkdir(exist_ok=True)
-        write(file, "a\tx")
-    found = report(score(*files, "--references", write("r.tsv", "a\t1"), "--json"))
-    assert [entry["name"] for entry in found] == ["ann", "bob", "cy-run", "di-run", "e_[2J"]
 
 
 @pytest.mark.parametrize(
@@ -297,69 +218,10 @@ def test_no_column_of_references_is_ignored_in_silence(score, name, fails):
 def test_a_moved_folder_loses_only_the_path_to_its_references(toolkit, score, embedded):
     score(write("s.tsv", "a\tx"), "--references", write("r.tsv", "a\tkind"))
     Path("submissions/r/s").rename("moved")
-    assert "r.tsv any more" in toolkit("leaderboard", ".", "--format", "html").stderr
-    compare = ["compare", "moved", write("t.tsv", "a\ty"), "--protocol", "light.toml", "--json"]
-    assert "as --references" in toolkit(*compare, fails=True).stderr
-
+    assert "r.tsv any more" in score("moved", fails=True).stderr
     embedded.clear()
     assert report(score("moved", "--references", "r.tsv", "--json"))[0]["name"] == "moved" and not embedded
-    found = report(toolkit(*compare))
-    assert (found["a"], found["rows"][0]["references"]) == ("moved", ["kind"])
-
-
-@pytest.fixture
-def stored(score):
-    """A scored folder's summary, and two pairs of scores that differ."""
-    score(write("s.tsv", "a\tx"), "--references", write("r.tsv", "a\t1"))
-    (summary,) = Path("submissions/r/s/scores").glob("*.json")
-    found = scores.Scores.read(summary)
-    rows = scores.read_rows(summary, found)
-    other, other_rows = found.model_copy(deep=True), rows.copy()
-    other.languages["en"].j = other_rows["j"] = 0.125
-    return summary, (found, rows), (other, other_rows)
-
-
-def test_a_kill_between_the_two_writes_leaves_no_summary(score, stored, monkeypatch):
-    summary, (before, _), other = stored
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(scores.Scores, "write", lambda *_: sys.exit())
-        scores.save_scores(summary, *other)
-    assert not summary.exists()
-    assert report(score("s.tsv", "--references", "r.tsv", "--json")) == [before.report()]
-
-
-def test_scoring_again_writes_nothing_and_a_failed_write_keeps_unchanged_rows(score, stored, monkeypatch):
-    summary, first, _ = stored
-    monkeypatch.setattr(scores.Scores, "write", lambda *_: sys.exit(1))
-    score("s.tsv", "--references", "r.tsv")
-    Path("moved.tsv").write_text(Path("r.tsv").read_text())
-    score("submissions/r/s", "--references", "moved.tsv", fails=True)
-    assert scores.Scores.read(summary) == first[0]
-
-
-def test_a_second_writer_waits_for_both_files(stored, monkeypatch):
-    summary, first, second = stored
-    write_summary, waiting = scores.Scores.write, []
-
-    def interleaved(self, path):
-        if threading.current_thread() is threading.main_thread():
-            waiting.append(pool.submit(scores.save_scores, summary, *second))
-            with pytest.raises(TimeoutError):
-                waiting[0].result(0.2)
-        write_summary(self, path)
-
-    monkeypatch.setattr(scores.Scores, "write", interleaved)
-    with ThreadPoolExecutor() as pool:
-        scores.save_scores(summary, *first)
-    assert scores.read_rows(summary, scores.Scores.read(summary))["j"] == [0.125]
-
-
-def test_rows_of_another_scoring_are_not_taken(score, stored):
-    summary, (before, _), (_, other_rows) = stored
-    scores.save_scores(summary, before, other_rows)
-    with pytest.raises(ValueError, match="does not add up"):
-        scores.read_rows(summary, before)
-    assert report(score("s.tsv", "--references", "r.tsv", "--json")) == [before.report()]
+    assert "refs:none" not in score("moved").stdout
 
 
 def test_a_table_that_is_replaced_meanwhile_gets_no_scores(toolkit, score, monkeypatch):
@@ -377,3 +239,138 @@ def test_an_entry_made_of_the_references_is_never_pushed(toolkit, score):
     for name, *lines in (("human", "a\tx", "b\ty", "c\tc"), ("honest", "a\tx", "b\tz", "c\tc")):
         score(write(f"{name}.tsv", *lines), "--references", references)
         toolkit("push", f"submissions/gold/{name}", "me/run", "--dry-run", fails=name == "human")
+
+
+def odd_manifest(folder):
+    Path(folder).mkdir()
+    write(f"{folder}/submission.tsv", "a\tx")
+    Path(folder, "manifest.json").write_text('{"name": [], "rows": 3}')
+    return folder
+
+
+def test_odd_entries_stop_no_other(score, monkeypatch):
+    with zipfile.ZipFile("commas.zip", "w") as archive:
+        archive.writestr("submission.tsv", "text,output,lang\na,x,en\n")
+    Path("keys.jsonl").write_text('{"foo": 1, "bar": 2}\n')
+    run = similarity.EmbedderModel.run
+    monkeypatch.setattr(
+        similarity.EmbedderModel, "run", lambda *call: 1 / ("bomb" not in call[2]) and run(*call)
+    )
+    odd = ["commas.zip", "keys.jsonl", odd_manifest("odd"), write("text.tsv", "a\tbomb")]
+    sound = [write("x" * 250 + ".tsv", "a\tx"), write("fine.tsv", "a\ty")]
+    found = report(score(*odd, *sound, "--references", write("r.tsv", "a\t1"), "--json", fails=True))
+    assert [entry.get("path") for entry in found] == [*odd, None, None]
+    assert "official scorer would not read" in found[0]["error"] and found[-1]["languages"]["en"]["n"] == 1
+
+
+def test_a_lone_failure_is_listed_too(score):
+    (found,) = report(score("absent.tsv", "--references", write("r.tsv", "a\t1"), "--json", fails=True))
+    assert found["name"] == "absent" and "absent.tsv" in found["error"]
+
+
+def j_of(score, *arguments):
+    return report(score(*arguments, "--json"))[0]["languages"]["en"]["j"]
+
+
+def test_tables_of_every_shape_give_the_same_score(toolkit, score):
+    gold = write("gold.tsv", "you fool\tyou there", "shut up now\tbe quiet now")
+    expected = j_of(
+        score, write("plain.tsv", "you fool\tyou all", "shut up now\thush now"), "--references", gold
+    )
+    rows = "you fool,you there,you all\nshut up now,be quiet now,hush now\n"
+    Path("both.csv").write_text(f"source,reference,prediction\n{rows}")
+    Path("odd.csv").write_text(f"a,b,c\n{rows}")
+    Path("lines.txt").write_text("you all\nhush now\n")
+    Path("ids.jsonl").write_text(
+        '{"id": "k", "text": "you fool", "output": "you all"}\n'
+        '{"id": "b", "text": "shut up now", "output": ["hush now"]}'
+    )
+    Path("truth.jsonl").write_text('{"id": "b", "text": "be quiet now"}\n{"id": "k", "text": "you there"}')
+    for arguments in (
+        ["both.csv", "--references", gold],
+        ["both.csv"],
+        ["odd.csv", "--references", "odd.csv", "--columns", "input=a,reference=b,output=c"],
+        ["lines.txt", "--references", gold],
+        ["ids.jsonl", "--references", "truth.jsonl"],
+    ):
+        assert j_of(score, *arguments, "--lang", "en") == expected, arguments
+    # Each folder remembers its references, and how to read them.
+    assert [entry["languages"]["en"]["j"] for entry in report(score("--json"))] == [expected] * 6
+    assert not any("you there" in file.read_text() for file in Path("submissions").rglob("*.tsv"))
+
+
+def test_rows_without_references_are_scored_apart(toolkit, score, toy_mirror):
+    Path("comments.txt").write_text("what a fool\nshut up\n")
+    toolkit("run", "duplicate", "--split", "test")
+    toolkit("run", "duplicate", "--split", "test", "--limit", 2)
+    toolkit("run", "duplicate", "--input", "comments.txt", "--lang", "en")
+    own, whole, part = report(score("--json"))
+    assert all("reference-free" in entry["marks"] for entry in (own, whole, part))
+    assert whole["signature"] == part["signature"] != own["signature"]
+    assert whole["avg_np"] and part["avg_np"] is None and own["languages"]["en"]["sim"] == pytest.approx(1)
+    toolkit("pack", "submissions/test/duplicate", "--out", "team.zip")
+    assert report(score("team.zip", "--json"))[0]["signature"] == whole["signature"]
+
+
+def test_references_can_be_set_aside(toolkit, score):
+    toolkit("run", "duplicate", "--split", "sample")
+    (usual,), (free,) = report(score("--json")), report(score("--reference-free", "--json"))
+    assert free["marks"] == ["estimate", "reference-free"] and free["signature"] != usual["signature"]
+    assert len(list(Path("submissions/sample/duplicate/scores").glob("*.json"))) == 2
+
+
+@pytest.fixture
+def edition():
+    rows = [
+        f"seu idiota {n}\tsenhor {n}\t{lang}\n" for lang in ("pt-BR", "zh-Hant-TW", "sw") for n in range(2)
+    ]
+    Path("gold.tsv").write_text("toxic_sentence\tneutral_sentence\tlang\n" + "".join(rows))
+    Path("edition.toml").write_text(
+        'protocol = "light.toml"\n[groups]\nWest = ["pt-BR"]\nEast = ["zh-Hant-TW", "sw"]\n'
+        '[splits.test]\ninputs = "gold.tsv"\nmodel_written = true\n'
+    )
+    return "edition.toml"
+
+
+def test_a_bare_score_follows_the_runs_edition(toolkit, edition):
+    toolkit("score", "gold.tsv", "--edition", edition)
+    (found,) = report(toolkit("score", "--json"))
+    j = {lang: means["j"] for lang, means in found["languages"].items()}
+    assert found["averages"] == pytest.approx({"West": j["pt-BR"], "East": (j["zh-Hant-TW"] + j["sw"]) / 2})
+    assert (found["protocol"], found["avg_p"], found["avg_np"]) == ("light", None, None)
+    assert "model-written references" in found["marks"] and "East" in toolkit("score").stdout
+
+
+def test_someone_elses_manifest_cannot_choose_a_protocol_file(toolkit, edition, monkeypatch):
+    toolkit("score", "gold.tsv", "--edition", edition)
+    monkeypatch.setenv("TOOLKIT_CACHE", "another installation")
+    assert "could run code" in toolkit("score", fails=True).stderr
+    toolkit("score", "--edition", edition)
+
+
+def test_rows_keep_further_columns_and_only_public_references(score):
+    sample = load_split("sample").select([0, 1])
+    for name in ("one", "two"):
+        table = Table("", sample.rows, [name] * 2, {"id": ["7", "9"], "j": ["mine", "mine"]})
+        Path(f"{name}.tsv").write_bytes(format_table(table).encode())
+    score("one.tsv", "two.tsv", "--split", "sample", "--rows", "rows.tsv")
+    columns = read_table("rows.tsv").extras
+    assert list(columns) == ["sta", "sim", "fl", "j", "system", "reference", "id", "original_j"]
+    assert (columns["system"], columns["id"]) == (["one", "one", "two", "two"], ["7", "9"] * 2)
+    assert columns["reference"] == sample.outputs * 2
+
+    Path("gold.tsv").write_bytes(format_table(sample).encode())
+    score("one.tsv", "--references", "gold.tsv", "--rows", "rows.tsv")
+    assert list(read_table("rows.tsv").extras) == ["sta", "sim", "fl", "j", "id", "original_j"]
+
+
+def test_copies_of_private_references_are_marked_whatever_their_punctuation(score):
+    gold = write("gold.tsv", "a\tBe kind, please.", "b\tThank you!", "c\tHello")
+    entries = (
+        write("copy.tsv", "a\tbe kind please", "b\tthank  you", "c\tz"),
+        write("own.tsv", "a\tx", "b\ty", "c\tHello"),
+    )
+    found = report(score(*entries, "--references", gold, "--json"))
+    assert ["copies the references" in entry["marks"] for entry in found] == [True, False]
+    Path("human.tsv").write_bytes(format_table(load_split("sample")).encode())
+    assert "copies the references" not in score("human.tsv", "--split", "sample").stdout
