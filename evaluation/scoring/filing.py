@@ -14,6 +14,8 @@ from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import file_digest, write_atomic
 from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest, edition_link, path_from, save_result
+from toolkit.sources.editions import DEFAULT_EDITION
+from toolkit.system.variants import edition_label
 from toolkit.tables import format_table, read_table
 
 SUPERSEDED = "superseded"
@@ -60,6 +62,8 @@ def file_away(submission: Submission, results: Path) -> tuple[Path, Manifest]:
 def _group(submission: Submission, results: Path) -> Path:
     """The folder of the results that answer the same inputs."""
     references = submission.references
+    if submission.edition.source != DEFAULT_EDITION:
+        results = results / edition_label(submission.edition)
     if references.file:
         return results / folder_name(references.file.stem)
     return results / (references.split or f"inputs-{references.digest[:6]}")
@@ -115,5 +119,6 @@ def _with_links(submission: Submission, folder: Path) -> Manifest:
         "edition": edition_link(submission.edition, folder),
         "split": references.split,
         "references": path_from(folder, references.file) if references.file else None,
+        "columns": references.columns,
     }
     return submission.manifest.model_copy(update=links)

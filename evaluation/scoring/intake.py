@@ -51,14 +51,8 @@ class Intake:
     _read: dict[str, References] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        """A fault in references that all submissions share stops the command, so it is reported once."""
         if self.split and self.file:
             raise ToolkitError("Give either --split or --references, not both.")
-        if self.file:
-            with suppress(InputsNeededError):
-                self._of_file(self.file, current_hints().columns, None)
-        elif self.split and chosen_edition():
-            self._of_split(self.split)
 
     def open(self, path: Path, name: str) -> Submission:
         folder = result_folder(path)
@@ -86,13 +80,15 @@ class Intake:
             raise
 
     def _table(self, path: Path) -> Table:
+        """A file that lacks the inputs, or their language, takes them from what the options name."""
+        named = None
+        with suppress(ToolkitError):  # they may in turn need the submission; if not, the fault shows later
+            named = self._named_references(None)
         try:
-            table = read_submission(path)
+            table = read_submission(path, inputs=named.table if named else None)
         except InputsNeededError:
-            # Outputs alone are paired with the inputs that the options name.
-            if not (named := self._named_references(None)):
-                raise
-            table = read_submission(path, inputs=named.table)
+            self._named_references(None)  # a fault of theirs is the cause
+            raise
         if fault := zip_fault(path, table):
             raise ToolkitError(fault)
         return table
@@ -124,24 +120,22 @@ class Intake:
         return References.of_inputs(table)
 
     def _remembered_file(self, folder: Path, manifest: Manifest) -> tuple[Path, Named] | None:
-        """The file of references that a run read, or that the folder was last scored against."""
-        link, columns = manifest.references, current_hints().columns or getattr(manifest, "columns", {})
-        for summary in sorted((folder / SCORES).glob("*.json"), key=os.path.getmtime):
+        """The file of references that its run read, or else the one that the folder was last scored against."""
+        links = [(manifest.references, manifest.columns)]
+        for summary in sorted((folder / SCORES).glob("*.json"), key=os.path.getmtime, reverse=True):
             with suppress(ToolkitError, OSError):
                 scores = Scores.read(summary)
-                if scores.references and manifest.references in (None, scores.references):
-                    link, columns = scores.references, current_hints().columns or scores.reference_columns
-        if not link:
-            return None
-        file = Path(os.path.relpath((folder.resolve() / link).resolve()))
-        if file.exists():
-            return file, columns
-        if self.reference_free:
-            return None
-        raise ToolkitError(
-            f"The references of {folder} are not at {file} any more. Name them with --references, "
-            "or score it with --reference-free."
-        )
+                links.append((scores.references, scores.reference_columns))
+        files = [(Path(os.path.relpath(folder.resolve() / link)), columns) for link, columns in links if link]
+        for file, columns in files:
+            if file.exists():
+                return file, current_hints().columns or columns
+        if files and not self.reference_free:
+            raise ToolkitError(
+                f"The references of {folder} are not at {files[0][0]} any more. Name them with --references, "
+                "or score it with --reference-free."
+            )
+        return None
 
     def _evident_split(self, table: Table) -> References | None:
         edition = current_edition()
@@ -173,7 +167,7 @@ class Intake:
             if key not in self._read:
                 self._read[key] = References.of_file(file, None, columns, None, self.reference_free)
             return self._read[key]
-        except InputsNeededError:
+        except ToolkitError:
             if submission is None:
                 raise
             return References.of_file(file, None, columns, submission, self.reference_free)

@@ -81,7 +81,12 @@ def score_all(
                 _leave_out_refused_languages(submission, scorer)
                 by_scorer[scorer][place] = submission
     for scorer, own in by_scorer.items():
-        _score_together(scorer, own, Path(results), force, outcomes)
+        try:
+            _score_together(scorer, own, Path(results), force, outcomes)
+        except ModelUnavailable as error:
+            if len(by_scorer) == 1:
+                raise
+            outcomes = dict.fromkeys(own, error) | outcomes
     return [outcomes[place] for place in range(len(paths))]
 
 

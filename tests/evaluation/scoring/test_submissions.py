@@ -319,6 +319,13 @@ def test_references_can_be_set_aside(toolkit, score):
     assert len(list(Path("submissions/sample/duplicate/scores").glob("*.json"))) == 2
 
 
+def test_a_bare_score_reads_a_runs_file_as_the_run_did(toolkit, score):
+    Path("pairs.csv").write_text("a,b\nyou fool,you there\n")
+    toolkit("run", "duplicate", "--input", "pairs.csv", "--lang", "pt", "--columns", "input=a,reference=b")
+    expected = evaluation.Scorer("light.toml")("you fool", "you fool", "you there", "pt")
+    assert report(score("--json"))[0]["signature"] == str(expected.signature)
+
+
 @pytest.fixture
 def edition():
     rows = [
@@ -333,7 +340,7 @@ def edition():
 
 
 def test_a_bare_score_follows_the_runs_edition(toolkit, edition):
-    toolkit("score", "gold.tsv", "--edition", edition)
+    toolkit("run", "duplicate", "--edition", edition)
     (found,) = report(toolkit("score", "--json"))
     j = {lang: means["j"] for lang, means in found["languages"].items()}
     assert found["averages"] == pytest.approx({"West": j["pt-BR"], "East": (j["zh-Hant-TW"] + j["sw"]) / 2})
@@ -342,7 +349,7 @@ def test_a_bare_score_follows_the_runs_edition(toolkit, edition):
 
 
 def test_someone_elses_manifest_cannot_choose_a_protocol_file(toolkit, edition, monkeypatch):
-    toolkit("score", "gold.tsv", "--edition", edition)
+    toolkit("run", "duplicate", "--edition", edition)
     monkeypatch.setenv("TOOLKIT_CACHE", "another installation")
     assert "could run code" in toolkit("score", fails=True).stderr
     toolkit("score", "--edition", edition)
