@@ -38,8 +38,11 @@ def build(root: Path, submissions: int, rows: int) -> None:
         kept, at = words(lang, index), draw.randrange(12)
         return " ".join([*kept[:at], draw.choice(words(lang, draw.randrange(rows))), *kept[at + 2 :]])
 
+    def reference(lang: str, index: int) -> str:
+        return rewrite(lang, index)
+
     for number in range(submissions):
-        texts = {"source": source, "output": rewrite, "reference": rewrite}
+        texts = {"source": source, "output": rewrite, "reference": reference}
         write_result(root / f"system-{number}", 0.6 + number / 250, noise=number, n=rows, **texts)
 
 

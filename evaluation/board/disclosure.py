@@ -20,11 +20,11 @@ class Disclosure:
         self._shows_all = references is True
         self._shown: dict[str | None, dict[Row, list[str]]] = {}  # by the references' hash
         self._unchecked: set[str | None] = set()
-        self._hidden: defaultdict[str, set[str]] = defaultdict(set)  # folded, by their folded input
+        self._hidden: defaultdict[str, list[str]] = defaultdict(list)  # folded, by their folded input
         for results in groups:
             if results and not results[0].scores.signature.is_reference_free:
                 self._add(results, references)
-        self._all_hidden = set().union(*self._hidden.values())
+        self._all_hidden = {reference for own in self._hidden.values() for reference in own}
 
     def _add(self, results: Sequence[Result], references: bool | None) -> None:
         # A folder from elsewhere must not decide that references are public.
@@ -44,7 +44,7 @@ class Disclosure:
         inputs = fold([row.text for row, own in by_row.items() for _ in own])
         references = fold([reference for own in by_row.values() for reference in own])
         for text, reference in zip(inputs, references, strict=True):
-            self._hidden[text].add(reference)
+            self._hidden[text].append(reference)
 
     def shows_sentences(self, result: Result) -> bool:
         is_checked = result.scores.signature.references not in self._unchecked
@@ -61,16 +61,20 @@ class Disclosure:
         if result.gives_references_away and not self._shows_all:
             suspects = list(range(len(texts.outputs)))
         elif self._all_hidden:
-            pairs = enumerate(zip(texts.folded_inputs, texts.folded_outputs, strict=True))
-            suspects = [index for index, (text, output) in pairs if self._gives_away(text, output)]
+            suspects = self._repeating_a_reference(texts)
         else:
             suspects = []
         return [index for index in suspects if texts.outputs[index] != texts.inputs[index]]
 
-    def _gives_away(self, text: str, output: str) -> bool:
-        if output in self._all_hidden:
-            return True
-        return any(reference in output and reference not in text for reference in self._hidden.get(text, ()))
+    def _repeating_a_reference(self, texts: Texts) -> list[int]:
+        found = []
+        for index, (text, output) in enumerate(zip(texts.folded_inputs, texts.folded_outputs, strict=True)):
+            is_repeat = output in self._all_hidden
+            for reference in self._hidden.get(text, ()):
+                is_repeat |= reference in output and reference not in text
+            if is_repeat:
+                found.append(index)
+        return found
 
 
 def _load(results: Sequence[Result]) -> References | None:

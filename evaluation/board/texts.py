@@ -1,16 +1,18 @@
 """The sentences of a result, and the form in which they are compared."""
 
+import csv
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from operator import itemgetter
 
 import numpy as np
 
 from evaluation.board.results import Result
 from toolkit.base.errors import ToolkitError
 from toolkit.results.folder import SUBMISSION
-from toolkit.tables import read_table
+from toolkit.task.rows import INPUT, OUTPUT
 
 
 @dataclass
@@ -31,17 +33,19 @@ class Texts:
 
 
 def read_texts(result: Result) -> dict[str, Texts]:
-    table = read_table(result.folder / SUBMISSION)
-    outputs = table.outputs or []
-    found = {}
-    for lang, rows in result.rows.items():
-        places = rows.places.tolist()
-        if min(places) < 0 or max(places) >= len(outputs):
-            raise ToolkitError(
-                f"The scores in {result.folder} do not fit its table. Run `toolkit score` on it."
-            )
-        inputs = tuple(table.rows[place].text for place in places)
-        found[lang] = Texts(lang, inputs, [outputs[place] for place in places])
+    """The toolkit wrote the table, so it needs none of the checks that take most of `read_table`'s time."""
+    try:
+        with (result.folder / SUBMISSION).open(encoding="utf-8", newline="") as file:
+            header, *lines = csv.reader(file, delimiter="\t")
+        input_of, output_of = itemgetter(header.index(INPUT)), itemgetter(header.index(OUTPUT))
+        found = {}
+        for lang, rows in result.rows.items():
+            own = [lines[place] for place in rows.places.tolist()]
+            found[lang] = Texts(lang, tuple(map(input_of, own)), list(map(output_of, own)))
+    except (csv.Error, ValueError, IndexError):
+        raise ToolkitError(
+            f"The scores in {result.folder} do not fit its table. Run `toolkit score` on it."
+        ) from None
     return found
 
 
