@@ -23,7 +23,7 @@ from evaluation.board.formats.terminal import captured, plain
 from evaluation.board.model import legend
 from evaluation.board.results import Result
 from evaluation.board.selection import Request, scored_alike
-from evaluation.board.texts import Texts, read_texts
+from evaluation.board.texts import TextReader, Texts
 from evaluation.board.variants import entry_names
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.privacy import public
@@ -83,7 +83,9 @@ def analyse_errors(
     disclosure = Disclosure([results] if top else [], private_references or None)
     analyses = []
     for name, result in zip(entry_names([[result] for result in results]), results, strict=True):
-        chosen = [texts for lang, texts in read_texts(result).items() if lang in languages or not languages]
+        chosen = [
+            texts for lang, texts in TextReader().read(result).items() if lang in languages or not languages
+        ]
         found = {texts.lang: _analyse_language(result, texts, top, disclosure) for texts in chosen}
         if found:
             analyses.append(Analysis(name, public(str(result.scores.signature)), result.marks, found))
@@ -96,7 +98,7 @@ def _analyse_language(result: Result, texts: Texts, top: int, disclosure: Disclo
     worst_first = np.argsort(rows.scores[-1], kind="stable")
 
     def quote(index: int) -> WorstRow:
-        text = texts.inputs[index]
+        text = texts.inputs.texts[index]
         output = quote_output(result, texts, index, disclosure)
         return WorstRow(
             int(rows.places[index]), text, output, disclosure.references(result, Row(text, texts.lang))

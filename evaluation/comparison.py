@@ -16,7 +16,7 @@ from evaluation.board.examples import Output, quote_output
 from evaluation.board.ranking import Groups, choose_rankings, in_order
 from evaluation.board.results import Result
 from evaluation.board.selection import Request, scored_alike
-from evaluation.board.texts import read_texts
+from evaluation.board.texts import TextReader
 from evaluation.board.variants import entry_names
 from evaluation.scoring.marks import PARTIAL
 from evaluation.scoring.signature import Signature
@@ -250,10 +250,11 @@ def _examples(
                 widest.append((float(gaps[index]), lang, pair.in_a[index], pair.in_b[index]))
     if not widest:
         return []
-    texts_a, texts_b = read_texts(a), read_texts(b)
+    reader = TextReader()
+    texts_a, texts_b = reader.read(a), reader.read(b)
     examples = []
     for gap, lang, in_a, in_b in sorted(widest, key=lambda row: -abs(row[0]))[:top]:
-        row = Row(texts_a[lang].inputs[in_a], lang)
+        row = Row(texts_a[lang].inputs.texts[in_a], lang)
         output_a = quote_output(a, texts_a[lang], in_a, disclosure)
         output_b = quote_output(b, texts_b[lang], in_b, disclosure)
         examples.append(Example(lang, row.text, disclosure.references(a, row), gap, output_a, output_b))

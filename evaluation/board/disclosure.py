@@ -59,16 +59,16 @@ class Disclosure:
         An entry that copies the references has all its rewrites withheld, since the rest may be near copies.
         """
         if result.gives_references_away and not self._shows_all:
-            suspects = list(range(len(texts.outputs)))
+            suspects = list(range(len(texts.outputs.texts)))
         elif self._all_hidden:
             suspects = self._repeating_a_reference(texts)
         else:
             suspects = []
-        return [index for index in suspects if texts.outputs[index] != texts.inputs[index]]
+        return [index for index in suspects if texts.outputs.texts[index] != texts.inputs.texts[index]]
 
     def _repeating_a_reference(self, texts: Texts) -> list[int]:
         found = []
-        for index, (text, output) in enumerate(zip(texts.folded_inputs, texts.folded_outputs, strict=True)):
+        for index, (text, output) in enumerate(zip(texts.inputs.folded, texts.outputs.folded, strict=True)):
             is_repeat = output in self._all_hidden
             for reference in self._hidden.get(text, ()):
                 is_repeat |= reference in output and reference not in text

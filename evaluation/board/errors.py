@@ -22,9 +22,9 @@ _PROBE = 6  # letters
 
 def find_errors(result: Result, texts: Texts) -> dict[str, np.ndarray]:
     """For each kind of error, whether each of a language's rows shows it."""
-    pairs = list(zip(texts.folded_inputs, texts.folded_outputs, strict=True))
-    input_lengths = np.array([len(text) for text in texts.folded_inputs])
-    output_lengths = np.array([len(output) for output in texts.folded_outputs])
+    pairs = list(zip(texts.inputs.folded, texts.outputs.folded, strict=True))
+    input_lengths = np.array(list(map(len, texts.inputs.folded)))
+    output_lengths = np.array(list(map(len, texts.outputs.folded)))
     is_start = np.array([text.startswith(output) for text, output in pairs])
     is_broken_off = is_start & (3 * output_lengths <= 2 * input_lengths) & (input_lengths > 0)
 
@@ -33,7 +33,7 @@ def find_errors(result: Result, texts: Texts) -> dict[str, np.ndarray]:
     for index, (text, output) in enumerate(pairs):
         if _is_reworded(text, output):
             wrong_language[index] = _changes_language(
-                Row(texts.inputs[index], texts.lang), texts.outputs[index]
+                Row(texts.inputs.texts[index], texts.lang), texts.outputs.texts[index]
             )
 
     fallbacks = [place for places in result.manifest.fallbacks.values() for place in places]

@@ -10,7 +10,7 @@ from rich.text import Text
 from evaluation.board.disclosure import Disclosure
 from evaluation.board.formats.terminal import plain
 from evaluation.board.results import Result
-from evaluation.board.texts import Texts
+from evaluation.board.texts import Column, Texts
 from evaluation.scoring.marks import MODEL_WRITTEN
 
 _SEVERITY_STYLES = {"minor": "underline", "major": "underline yellow", "critical": "underline red"}
@@ -26,12 +26,12 @@ class Output:
 def quote_output(result: Result, texts: Texts, index: int, disclosure: Disclosure) -> Output:
     rows = result.rows[texts.lang]
     scores = dict(zip(result.scores.columns, rows.scores[:, index].tolist(), strict=True))
-    row = Texts(texts.lang, (texts.inputs[index],), [texts.outputs[index]])
+    row = Texts(texts.lang, Column([texts.inputs.texts[index]]), Column([texts.outputs.texts[index]]))
     if not disclosure.shows_sentences(result) or disclosure.withheld(result, row):
         return Output(None, scores, [])
     spans = re.findall(r"(\d+):(\d+):(\w+)", rows.spans[index])
     return Output(
-        row.outputs[0], scores, [(int(start), int(end), severity) for start, end, severity in spans]
+        row.outputs.texts[0], scores, [(int(start), int(end), severity) for start, end, severity in spans]
     )
 
 

@@ -104,15 +104,15 @@ def _collect(folder: Path, found: Collection) -> None:
     summaries = sorted((folder / SCORES).glob("*.json"))
     if not summaries:
         note(f"{folder} is not scored yet.")
-    table = folder / SUBMISSION
-    if summaries and table.is_file() and file_digest(table) != manifest.submission:
-        warn(f"{table} was edited after its run. The scores stored beside it are those of the run.")
     results = []
     for summary in summaries:
         try:
             results.append(read_result(folder, manifest, summary))
         except READ_ERRORS as error:
             found.leave_out(folder, error)
+    table = folder / SUBMISSION
+    if results and table.is_file() and not results[0].has_table:
+        warn(f"{table} was edited after its run. The scores stored beside it are those of the run.")
     for result in results:
         result.gives_references_away = any(one.scores.gives_references_away for one in results)
     # A copy of a summary under another name must not enter the folder twice.
@@ -160,10 +160,9 @@ def _rows(summary: Path, scores: Scores) -> dict[str, StoredRows]:
     except ValueError as error:
         raise ToolkitError(f"{path} is damaged ({error}). Run `toolkit score` on the folder.") from None
     order = np.lexsort((rows["j"], keys))
-    langs = rows["lang"][order]
     found = {}
     for lang in scores.languages:
-        own = order[langs == lang]
+        own = order[(rows["lang"] == lang)[order]]
         # An input may be answered once for each of its references. Repeats take the next keys up.
         repeats = np.arange(len(own)) - np.searchsorted(keys[own], keys[own])
         found[lang] = StoredRows(

@@ -14,7 +14,7 @@ from evaluation.board.disclosure import Disclosure
 from evaluation.board.errors import ERRORS, find_errors
 from evaluation.board.model import Board
 from evaluation.board.results import READ_ERRORS, Result
-from evaluation.board.texts import read_texts
+from evaluation.board.texts import TextReader
 from toolkit.base.console import warn
 from toolkit.task.rows import Row
 
@@ -41,23 +41,24 @@ def sentence_blocks(boards: Sequence[Board], references: bool | None) -> list[li
 def _blocks(board: Board, disclosure: Disclosure) -> list[dict[str, Any]]:
     columns: defaultdict[str, list[_Column]] = defaultdict(list)
     inputs: defaultdict[str, dict[int, str]] = defaultdict(dict)  # by key, so that one copy is kept
+    reader = TextReader()
     for entry in board.entries:
         if not entry.results or not disclosure.shows_sentences(result := entry.results[0]):
             continue
         try:
-            by_language = read_texts(result)
+            by_language = reader.read(result)
         except READ_ERRORS as error:
             warn(f"The sentences of {entry.name} are left out. {error}")
             continue
         for lang in by_language.keys() & board.languages:
             texts = by_language[lang]
-            outputs = np.array(texts.outputs, object)
+            outputs = np.array(texts.outputs.texts, object)
             outputs[disclosure.withheld(result, texts)] = WITHHELD
             columns[lang].append(_Column(entry.name, result, outputs, find_errors(result, texts)))
             keys = result.rows[lang].keys.tolist()
             if not inputs[lang].keys() >= set(keys):
                 # The first entry to give an input wins, and unranked entries come last.
-                inputs[lang] = dict(zip(keys, texts.inputs, strict=True)) | inputs[lang]
+                inputs[lang] = dict(zip(keys, texts.inputs.texts, strict=True)) | inputs[lang]
 
     blocks = []
     with ThreadPoolExecutor() as pool:  # zlib releases the GIL

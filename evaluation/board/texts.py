@@ -1,11 +1,10 @@
 """The sentences of a result, and the form in which they are compared."""
 
-import csv
+import sys
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from operator import itemgetter
+from functools import cached_property
 
 import numpy as np
 
@@ -14,39 +13,63 @@ from toolkit.base.errors import ToolkitError
 from toolkit.results.folder import SUBMISSION
 from toolkit.task.rows import INPUT, OUTPUT
 
+_BLOCK_BYTES = 16 << 20  # a row must fit into one block of the file
+
+# What `fold` makes of each character, filled in as characters are met.
+_UNSEEN, _DROPPED = sys.maxunicode + 1, sys.maxunicode + 2
+_FOLDED_CODES = np.full(sys.maxunicode + 1, _UNSEEN, "<u4")
+
+
+@dataclass
+class Column:
+    """One language's inputs or outputs, in the order of the result's row scores."""
+
+    texts: list[str]
+
+    @cached_property
+    def folded(self) -> list[str]:
+        return fold(self.texts)
+
 
 @dataclass
 class Texts:
-    """One language's sentences, in the order of the result's row scores."""
-
     lang: str
-    inputs: tuple[str, ...]
-    outputs: list[str]
-
-    @cached_property
-    def folded_inputs(self) -> list[str]:
-        return _folded_inputs(self.inputs)
-
-    @cached_property
-    def folded_outputs(self) -> list[str]:
-        return fold(self.outputs)
+    inputs: Column
+    outputs: Column
 
 
-def read_texts(result: Result) -> dict[str, Texts]:
+class TextReader:
+    """Reads the sentences of results. Those that have the same rows share one copy of the inputs."""
+
+    def __init__(self) -> None:
+        self._inputs: dict[tuple[str, bytes], Column] = {}
+
+    def read(self, result: Result) -> dict[str, Texts]:
+        keys = {lang: (lang, rows.keys.tobytes()) for lang, rows in result.rows.items()}
+        if not self._inputs.keys() >= set(keys.values()):
+            for lang, inputs in _read_column(result, INPUT).items():
+                self._inputs.setdefault(keys[lang], inputs)
+        outputs = _read_column(result, OUTPUT)
+        return {lang: Texts(lang, self._inputs[key], outputs[lang]) for lang, key in keys.items()}
+
+
+def _read_column(result: Result, name: str) -> dict[str, Column]:
     """The toolkit wrote the table, so it needs none of the checks that take most of `read_table`'s time."""
+    from pyarrow import ArrowException, csv
+
     try:
-        with (result.folder / SUBMISSION).open(encoding="utf-8", newline="") as file:
-            header, *lines = csv.reader(file, delimiter="\t")
-        input_of, output_of = itemgetter(header.index(INPUT)), itemgetter(header.index(OUTPUT))
-        found = {}
-        for lang, rows in result.rows.items():
-            own = [lines[place] for place in rows.places.tolist()]
-            found[lang] = Texts(lang, tuple(map(input_of, own)), list(map(output_of, own)))
-    except (csv.Error, ValueError, IndexError):
+        table = csv.read_csv(
+            result.folder / SUBMISSION,
+            csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
+            csv.ParseOptions(delimiter="\t", newlines_in_values=True),
+            csv.ConvertOptions(include_columns=[name], column_types={name: "string"}),
+        )
+        cells = np.array(table[name].to_pylist(), object)
+        return {lang: Column(cells[rows.places].tolist()) for lang, rows in result.rows.items()}
+    except (ArrowException, IndexError):
         raise ToolkitError(
             f"The scores in {result.folder} do not fit its table. Run `toolkit score` on it."
         ) from None
-    return found
 
 
 def fold(texts: Sequence[str]) -> list[str]:
@@ -56,24 +79,21 @@ def fold(texts: Sequence[str]) -> list[str]:
     """
     if not texts:
         return []
-    joined = "\0".join([text.replace("\0", "") for text in texts])
+    joined = "\0".join(texts)
+    if joined.count("\0") >= len(texts):
+        joined = "\0".join(text.replace("\0", "") for text in texts)
     codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4")
-    present = np.flatnonzero(np.bincount(codes))
-    folded = np.zeros(present[-1] + 1 if len(present) else 1, "<u4")
-    folded[present] = [_folded_code(code) for code in present.tolist()]
-    kept = folded[codes]
-    return kept[(kept != 0) | (codes == 0)].tobytes().decode("utf-32-le").split("\0")
+    folded = _FOLDED_CODES.take(codes)
+    if (folded == _UNSEEN).any():
+        for code in np.unique(codes[folded == _UNSEEN]).tolist():
+            _FOLDED_CODES[code] = _folded_code(chr(code))
+        folded = _FOLDED_CODES.take(codes)
+    return folded.compress(folded != _DROPPED).tobytes().decode("utf-32-le").split("\0")
 
 
-@cache
-def _folded_code(code: int) -> int:
-    """The code of a character's plain letter or digit, or 0 if it is neither."""
-    if not chr(code).isalnum():
-        return 0
-    plain = unicodedata.normalize("NFKD", chr(code)).casefold()
-    letters = [char for char in plain if char.isalnum()]
-    return ord(letters[0]) if len(letters) == 1 else code
-
-
-# The entries of a board share their inputs.
-_folded_inputs = lru_cache(maxsize=64)(fold)
+def _folded_code(char: str) -> int:
+    """The code of a character's plain letter or digit."""
+    if not char.isalnum():
+        return 0 if char == "\0" else _DROPPED
+    letters = [part for part in unicodedata.normalize("NFKD", char).casefold() if part.isalnum()]
+    return ord(letters[0] if len(letters) == 1 else char)

@@ -68,6 +68,15 @@ def test_the_edition_says_whether_references_are_public(toolkit, public):
     )
 
 
+def test_sentences_reach_the_page_as_they_are():
+    awkward = ['"quoted"\tand\r\nbroken ', "NA", "007", "\ufeffmarked", "\\n \u2028 🦙"]
+    texts = {"source": lambda _, index: awkward[index], "output": lambda _, index: awkward[index - 1]}
+    write_result(DEV / "a", n=5, languages=["en"], **texts)
+    shown = page_texts(render(leaderboard(), "html"))["en"]
+    pairs = dict(zip(shown["inputs"], shown["outputs"], strict=True))
+    assert pairs == {text: [awkward[index - 1]] for index, text in enumerate(awkward)}
+
+
 def test_an_entrys_own_edition_cannot_make_references_public():
     write_result(
         DEV / "a-cheat", edition=write_edition(Path("cheat/edition.toml"), {"All": ["pt"]}, public=True)
