@@ -33,11 +33,11 @@ def test_settings_from_the_command_line():
     assert parsed == {"a": "007", "b": [1, 2], "c": "{text} x=y", "d": " Detoxify: "}
 
 
-def test_splits(mirror):
+def test_splits(toy_mirror):
     dev, train, holdout, test = map(load_split, ("dev", "train", "holdout", "test"))
     assert Counter(row.lang for row in holdout.rows) == dict.fromkeys(PARALLEL, 100)
     assert (train.rows[:300], holdout.outputs[:100]) == (dev.rows[:300], dev.outputs[300:400])
-    assert (len(dev.rows), len(train.rows), len(test.rows), test.outputs) == (3600, 2700, 9000, None)
+    assert (len(dev.rows), len(train.rows), len(test.rows), test.outputs) == (3600, 2700, 240, None)
 
 
 def test_downloads_take_no_code_and_one_copy_of_the_weights():

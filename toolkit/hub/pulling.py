@@ -15,9 +15,11 @@ from toolkit.base.files import cache_dir, file_digest, locked, write_atomic
 from toolkit.hub.client import Revision, look_up
 from toolkit.hub.contents import Files, content_of, model_files, model_names, result_files, result_names
 from toolkit.results.folder import MANIFEST, RESULTS, SUBMISSION, Manifest, save_result
+from toolkit.sources.editions import DEFAULT_EDITION
 from toolkit.sources.hub_errors import explained
 from toolkit.sources.records import SYSTEM_RECORD, SystemRecord
-from toolkit.system.loader import built_in_systems, load_system
+from toolkit.system.loader import built_in_systems, load_system, reset_system
+from toolkit.system.variants import VARIANT_FILE, folder_for_training
 
 _RECORDS = {"model": SYSTEM_RECORD, "dataset": MANIFEST}
 
@@ -62,8 +64,7 @@ def _find(repo_id: str, revision: str | None, kinds: list[str]) -> Revision:
 
 def _pull_result(source: Revision, out: Path | None, force: bool) -> Path:
     manifest = source.read(MANIFEST, Manifest)
-    inputs = manifest.split or Path(manifest.input or "pulled").stem
-    folder = out or RESULTS / _plain(inputs) / _plain(manifest.name)
+    folder = out or _result_home(manifest)
     with locked(folder):
         same = _holds_result(folder, manifest)
         if not same:
@@ -77,6 +78,12 @@ def _pull_result(source: Revision, out: Path | None, force: bool) -> Path:
     return folder
 
 
+def _result_home(manifest: Manifest) -> Path:
+    edition = [] if manifest.edition == DEFAULT_EDITION else [Path(manifest.edition).stem]
+    inputs = manifest.split or Path(manifest.input or "pulled").stem
+    return RESULTS.joinpath(*map(_plain, [*edition, inputs, manifest.name]))
+
+
 def _holds_result(folder: Path, manifest: Manifest) -> bool:
     """Whether the folder is of the same submission. In a clone it has the manifest, and lacks the table."""
     table = folder / SUBMISSION
@@ -88,7 +95,7 @@ def _holds_result(folder: Path, manifest: Manifest) -> bool:
 
 def _pull_model(source: Revision, out: Path | None, force: bool) -> Path:
     system = source.read(SYSTEM_RECORD, SystemRecord)
-    names, home = model_names(system, source.files), _home(system)
+    names, home = model_names(system, source.files), _home(system, force)
     if out:
         folder = out
     elif home and (force or _is_empty(home) or _holds_training(home, system)):
@@ -104,6 +111,7 @@ def _pull_model(source: Revision, out: Path | None, force: bool) -> Path:
                 # Weights in another form would be loaded in place of the new ones.
                 for part in {name.partition("/")[0] for name in files if "/" in name}:
                     shutil.rmtree(folder / part, ignore_errors=True)
+                (folder / VARIANT_FILE).unlink(missing_ok=True)  # it describes the training that is replaced
                 _place(files, folder)
     command = ["toolkit", "run", _plain(system.system), "--recipe", _plain(system.recipe)]
     if folder != home:
@@ -125,13 +133,15 @@ def _is_whole(folder: Path) -> bool:
     return False
 
 
-def _home(record: SystemRecord) -> Path | None:
-    """Where the system looks for its models. Only a built-in one is loaded to ask it."""
+def _home(record: SystemRecord, force: bool) -> Path | None:
+    """Where a run of the recipe looks for its models. Only a built-in system is loaded to ask it."""
     built_in = {folder.name: folder for folder in built_in_systems().values()}
     if record.system not in built_in:
         return cache_dir() / "trained" / _plain(record.system) / _plain(record.recipe)
     with suppress(ToolkitError):
         system = load_system(built_in[record.system], record.recipe)
+        if force:  # never replace a training that was made with settings of the user's
+            reset_system(system, folder_for_training(type(system), system.settings, system.origin, seed=0))
         if not record.languages or any(map(system.supports, record.languages)):
             return system.trained_dir
     return None

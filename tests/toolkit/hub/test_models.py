@@ -90,7 +90,7 @@ def test_the_card_has_the_facts_and_its_code_loads_the_model(toolkit, hub, train
 
 def test_a_pull_keeps_your_own_training(toolkit, trained, home):
     toolkit("push", trained, "me/lg")
-    record = shutil.copytree(trained, home) / "trained.json"
+    record = shutil.copytree(trained, home, ignore=shutil.ignore_patterns(".variant.json")) / "trained.json"
     record.write_text(mine := json.dumps(json.loads(record.read_text()) | {"results": {"mine": True}}))
     pulled = toolkit("pull", "me/lg")
     assert f"--set trained={pulled.stdout.strip()}" in pulled.stderr

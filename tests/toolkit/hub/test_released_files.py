@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from tests.hub_server import TOKEN
-from toolkit import read_table
+from toolkit import load_system, read_table
 from toolkit.base.files import ROOT
 
 RUNS = json.loads((ROOT / "tests/released/runs.json").read_bytes())
@@ -93,9 +93,21 @@ def test_a_card_follows_the_edition_its_languages_and_its_metrics(toolkit, hub, 
     )
     Path("ours.tsv").write_bytes(Path("iberian.tsv").read_bytes().replace(b"\tQu", b"\tOh, qu"))
     toolkit("score", "ours.tsv", "--edition", "private-home/edition.toml")
-    toolkit("push", "submissions/test/ours", "me/run")
+    toolkit("push", "submissions/iberian-2027/test/ours", "me/run")
     repo = hub.repos["dataset", "me/run"]
     card = DatasetCard(repo.files["README.md"].decode())
     assert (card.data.language, card.data.language_bcp47) == (["pt", "ca"], ["pt-BR"])
     assert all(words in card.text for words in ("Iberian 2027", "Catalan", "| Iberian"))
     assert not any(words in everything(repo) for words in ("PAN", "AvgP", "private-home", "Que carro."))
+
+
+def test_a_pull_leaves_a_training_with_other_settings_alone(toolkit, released, toy_mirror):
+    toolkit("train", "editor", "--set", "pairs=gold.tsv")
+    mine = load_system("editor").trained_dir
+    record = (mine / "trained.json").read_bytes()
+    toolkit("push", "trained/editor", "me/editor")
+    assert "--set trained=" in toolkit("pull", "me/editor").stderr
+    assert load_system("editor").trained_dir == mine
+    pulled = Path(toolkit("pull", "me/editor", "--force").stdout.strip())
+    assert (mine / "trained.json").read_bytes() == record
+    assert load_system("editor").trained_dir == pulled != mine

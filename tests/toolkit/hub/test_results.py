@@ -153,7 +153,7 @@ def test_a_pull_replaces_a_different_result_only_by_force(toolkit):
         assert "different result" in toolkit("pull", "me/run", fails=True).stderr
         assert (folder / "submission.tsv").read_bytes() == mine
     toolkit("pull", "me/run", "--force")
-    assert (folder / "submission.tsv").read_bytes() == table and len(list(folder.glob("scores/*"))) == 2
+    assert (folder / "submission.tsv").read_bytes() == table and len(list(folder.glob("scores/pan25*"))) == 2
     assert "other files" in toolkit("pull", "me/run", "--out", "submissions", "--force", fails=True).stderr
 
 
