@@ -1,5 +1,6 @@
 """The models behind metrics: each is loaded only for what the cache lacks, and its work is shared out."""
 
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
@@ -66,6 +67,7 @@ class ModelPool:
         self.keep_loaded = keep_loaded
         self.persistent = cache
         self._loaded: dict[Model, Any] = {}
+        self._has_loaded = False
         self._revisions: dict[Model, str] = {}
         self._lock = threading.RLock()
 
@@ -104,27 +106,28 @@ class ModelPool:
         with self._lock:
             if model not in self._loaded:
                 if not (self.keep_loaded and self._has_room_for(model)):
-                    self.unload()
+                    self._make_room()
                 if model.revision() != self.revision(model):
                     raise ModelUnavailable(f"The files of {model.name} have changed meanwhile. Start again.")
                 try:
                     self._loaded[model] = model.load(self.runtime)
                 except ToolkitError as error:
                     raise ModelUnavailable(str(error)) from error
+                self._has_loaded = True
             return self._loaded[model]
 
-    def unload(self) -> None:
-        with self._lock:
-            if self._loaded:
-                from toolkit.models.loading import free_memory
+    def _make_room(self) -> None:
+        self._loaded.clear()
+        if "torch" in sys.modules and self._has_loaded:
+            from toolkit.models.loading import free_memory
 
-                self._loaded.clear()
-                free_memory()
+            free_memory()
 
     def release(self) -> None:
         """Say that a piece of work is over. The models are unloaded, unless the pool keeps them."""
         if not self.keep_loaded:
-            self.unload()
+            with self._lock:
+                self._loaded.clear()
 
     @cached_property
     def in_fp32(self) -> "ModelPool":

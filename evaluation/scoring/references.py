@@ -216,7 +216,7 @@ def has_public_references(summary: Path, scores: Scores) -> bool:
 
 
 def _letters(text: str) -> str:
-    return _NOT_A_LETTER.sub("", text.casefold()) or text
+    return _NOT_A_LETTER.sub("", "".join(text.casefold().split())) or text  # `split` is the faster on spaces
 
 
 def _faulty(table: Table, indices: Sequence[int], cause: str) -> ToolkitError:
