@@ -28,7 +28,7 @@ _KIND_OF_WORD = {
 _LANGUAGE_NAME = re.compile(r"(?:lang|language)(?:_code|_id)?|locale")
 _ID_NAME = re.compile(r"(?:(?:sample|sentence|text|comment|row|example|item)_)?id|uid|idx")
 # These are languages' codes too, but not in `is_toxic`, `id_text` or `mt_output`.
-_NOT_LANGUAGES = {"an", "as", "be", "id", "is", "ml", "mt", "my", "no", "or", "so", "to"}
+_NOT_LANGUAGES = {"an", "as", "be", "id", "is", "lang", "ml", "mt", "my", "no", "or", "so", "to"}
 _LONGEST_NAME = 80
 
 
