@@ -78,7 +78,7 @@ def test_neutrality(oracle, texts, expected, any_batch_size):
 
 def test_cosines(oracle, texts, expected, any_batch_size):
     embedder = Embedder(oracle / "labse", Runtime("cpu"))
-    assert not embedder.stock, "the oracle should take LaBSE's own path"
+    assert not embedder.sentence_transformer, "the oracle should take LaBSE's own path"
     source, output, reference = map(embedder.embed, texts.values())
     assert_close((source * output).sum(1), expected.cos_input_output)
     assert_close((reference * output).sum(1), expected.cos_reference_output)

@@ -117,12 +117,12 @@ class Backbone:
     def _budget(self, decoding: Decoding) -> int:
         """The input tokens of a batch: as many as keep the device busy, if their cache fits its memory."""
         device, config = self.model.device, self.model.config.get_text_config()
-        memory, busy = 3 * _GB, 8192
+        memory, most_tokens = 3 * _GB, 8192
         if device.type == "cuda":
-            memory, busy = spare_memory(device) * 2 // 3, 65536
+            memory, most_tokens = spare_memory(device) * 2 // 3, 65536
         # A key and a value in each layer: for the input, and for an output as long in each hypothesis.
-        token = 2 * config.num_hidden_layers * config.hidden_size * self.model.dtype.itemsize
-        return min(busy, memory // (token * (2 + decoding.width)))
+        bytes_per_token = 2 * config.num_hidden_layers * config.hidden_size * self.model.dtype.itemsize
+        return min(most_tokens, memory // (bytes_per_token * (2 + decoding.width)))
 
     def _rules(self, first: int | None) -> OutputRules:
         config = self.model.generation_config

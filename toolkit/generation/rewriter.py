@@ -76,8 +76,8 @@ class Rewriter:
             length = len(ids) - len(encode("", piece.prefix))
             return best.cut_off and length > max(_SHORTEST_PIECE, output_limit // 3)
 
-        layouts = [cut(_Piece(*pair), input_limit) for pair in zip(texts, prefixes, strict=True)]
-        while waiting := [piece for pieces in layouts for piece in pieces if not piece.candidates]:
+        pieces_by_text = [cut(_Piece(*pair), input_limit) for pair in zip(texts, prefixes, strict=True)]
+        while waiting := [piece for pieces in pieces_by_text for piece in pieces if not piece.candidates]:
             for piece in waiting:
                 piece.candidates = [Kept(untag(piece.text))]
             waiting = [piece for piece in waiting if self.codec.can_read(piece.text)]
@@ -89,16 +89,16 @@ class Rewriter:
                 piece.candidates = list(islice(filter(None, outputs), decoding.kept)) or piece.candidates
                 if needs_more_room(piece, ids, hypotheses[0]) and len(parts := cut(piece, len(ids) - 1)) > 1:
                     halves[piece] = parts
-            layouts = [
-                [part for piece in pieces for part in halves.get(piece, [piece])] for pieces in layouts
+            pieces_by_text = [
+                [part for piece in pieces for part in halves.get(piece, [piece])] for pieces in pieces_by_text
             ]
 
-        failed = [any(p.kept and self.codec.can_read(p.text) for p in pieces) for pieces in layouts]
+        failed = [any(p.kept and self.codec.can_read(p.text) for p in pieces) for pieces in pieces_by_text]
         if any(failed):
             warn(
                 f"The output was empty or cut off for {sum(failed)} of {len(texts)} texts. Those parts are unchanged."
             )
-        return [_join(pieces, partly) for pieces, partly in zip(layouts, failed, strict=True)]
+        return [_join(pieces, partly) for pieces, partly in zip(pieces_by_text, failed, strict=True)]
 
     def translate(
         self,

@@ -136,7 +136,7 @@ def _plain_usage(repo_id: str, system: SystemRecord, files: Files) -> str:
 
 def _closing(results: str, licence: str) -> list[str]:
     terms = f"{_code(licence)}. The terms of the models and data sets behind it apply too."
-    return [results or "## Results\n\nNot scored yet.", "## Licence", terms]
+    return [results, "## Licence", terms]
 
 
 def _card(metadata: dict[str, Any], *blocks: str) -> bytes:

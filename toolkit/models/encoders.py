@@ -36,8 +36,10 @@ class Classifier:
         self.model = load_model(AutoModelForSequenceClassification, name, runtime, runtime.dtype())
         self.runtime = runtime
         # In bf16, the logits of different texts would often tie, and a tie wins STA. So the head is fp32.
-        for layer in set(self.model.modules()) - {self.model, *self.model.base_model.modules()}:
-            layer.float().register_forward_pre_hook(lambda _, inputs: tuple(map(_widened, inputs)))
+        head = set(self.model.modules()) - {self.model, *self.model.base_model.modules()}
+        for layer in head:
+            layer.float()
+            layer.register_forward_pre_hook(lambda _, inputs: tuple(map(_in_fp32, inputs)))
         speed_up(self.model.base_model, runtime, self.neutrality)
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
@@ -64,16 +66,16 @@ class Embedder:
 
     def __init__(self, name: str | Path, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.stock: Any = None
+        self.sentence_transformer: Any = None
         folder, device, dtype = runtime.checkpoint(name), runtime.torch_device, runtime.dtype()
         with loading(name):
             if not _is_like_labse(folder):
                 from sentence_transformers import SentenceTransformer
 
-                self.stock = SentenceTransformer(
+                self.sentence_transformer = SentenceTransformer(
                     str(folder), device=str(device), model_kwargs={"dtype": dtype}
                 )
-                speed_up(self.stock, runtime, self.embed)
+                speed_up(self.sentence_transformer, runtime, self.embed)
                 return
             length = read_config(folder / "sentence_bert_config.json")["max_seq_length"]
             dense = load_file(folder / "2_Dense" / "model.safetensors")
@@ -86,12 +88,12 @@ class Embedder:
         """A unit vector for each text."""
         if not texts:
             return np.empty((0, 0), np.float32)
-        if self.stock:
+        if self.sentence_transformer:
             # Characters stand in for tokens. They cannot tell which texts need no padding, as int8 wants.
             budget = 1 if self.runtime.precision == "int8" else packed.token_budget(self.runtime.torch_device)
-            limit = self.stock.max_seq_length or math.inf
+            limit = self.sentence_transformer.max_seq_length or math.inf
             starts = [readable_start(text, self._count_stock_tokens, limit) for text in texts]
-            return _run(self._forward_stock, starts, budget)
+            return _run(self._forward_with_library, starts, budget)
         return _encode(self._forward, _tokenize(self.tokenizer, texts), self.model, self.runtime)
 
     def _forward(self, batch: packed.PackedBatch) -> Tensor:
@@ -99,14 +101,14 @@ class Embedder:
         return normalize(linear(first.float(), *self.dense).tanh())
 
     def _count_stock_tokens(self, text: str) -> int:
-        return self.stock.preprocess([text])["input_ids"].numel()
+        return self.sentence_transformer.preprocess([text])["input_ids"].numel()
 
-    def _forward_stock(self, texts: list[str]) -> Tensor:
+    def _forward_with_library(self, texts: list[str]) -> Tensor:
         options = {"batch_size": len(texts), "convert_to_tensor": True, "show_progress_bar": False}
-        return normalize(self.stock.encode(texts, **options).float())
+        return normalize(self.sentence_transformer.encode(texts, **options).float())
 
 
-def _widened(value: Any) -> Any:
+def _in_fp32(value: Any) -> Any:
     return value.float() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
@@ -119,12 +121,12 @@ def _is_like_labse(folder: Path) -> bool:
         "2_Dense/config.json": {"bias": True, "activation_function": "torch.nn.modules.activation.Tanh"},
     }
     files = [*expected, "modules.json", "tokenizer.json", "2_Dense/model.safetensors"]
-    return (
-        all((folder / file).exists() for file in files)
-        and all(fields.items() <= read_config(folder / file).items() for file, fields in expected.items())
-        and [module["path"] for module in json.loads((folder / "modules.json").read_bytes())][3:]
-        in ([], ["3_Normalize"])
-    )
+    if not all((folder / file).exists() for file in files):
+        return False
+    if not all(fields.items() <= read_config(folder / file).items() for file, fields in expected.items()):
+        return False
+    modules = [module["path"] for module in json.loads((folder / "modules.json").read_bytes())]
+    return modules[3:] in ([], ["3_Normalize"])
 
 
 def _tokenizer_as_saved(folder: Path, name: str | Path, length: int) -> Tokenizer:
@@ -167,8 +169,9 @@ def _run(
     """Run each distinct sequence once, which also makes equal ones tie exactly."""
     distinct = sorted(dict.fromkeys(sequences), key=len)
     places = {sequence: place for place, sequence in enumerate(distinct)}
+    groups = [list(same_length) for _, same_length in groupby(distinct, len)] if unpadded else [distinct]
     outputs: list[Tensor] = []
-    for group in [list(equal) for _, equal in groupby(distinct, len)] if unpadded else [distinct]:
+    for group in groups:
         outputs += map_batches(lambda batch: forward(batch).unbind(), group, list(map(len, group)), budget)
     values = torch.stack(outputs).cpu().numpy()
     if not np.isfinite(values).all():

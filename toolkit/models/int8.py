@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# They show each channel's usual size. Changing them changes every int8 score.
+# Each model reads these texts to find its channels' usual sizes. Changing them changes every int8 score.
 _CALIBRATION = (
     "Nobody asked for your stupid opinion, so shut up!!",
     "the bus was 20 minutes late again :( see you at the station",
@@ -39,6 +39,7 @@ def quantise(module: nn.Module, exercise: Callable[[Sequence[str]], object]) -> 
 
     def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         rows = inputs[0].flatten(0, -2).double()
+        # For each channel: the count of its values, their sum, and the sum of their squares.
         moments[layer] = moments.get(layer, 0) + torch.stack([(rows**power).sum(0) for power in range(3)])
 
     hooks = [
@@ -93,7 +94,7 @@ class Int8Linear:
 
 
 def _floored(sizes: Tensor) -> Tensor:
-    """A channel that was quiet on a few texts need not stay so."""
+    """Raise small sizes to the mean, since a channel that was small on a few texts may be larger on others."""
     return sizes.clamp(min=sizes.mean().clamp(min=1e-6))
 
 

@@ -66,8 +66,8 @@ def run_layer(
         return scaled_dot_product_attention(query, key, value, mask, scale=scale).transpose(1, 2).flatten(2)
 
     to_query, to_key, to_value = projections
-    asking = states[batch.first] if first_only else states
-    queries, keys, values = to_query(asking), to_key(states), to_value(states)
+    query_states = states[batch.first] if first_only else states
+    queries, keys, values = to_query(query_states), to_key(states), to_value(states)
     if batch.attend_apart:
         texts = zip(
             queries[None].split(1 if first_only else batch.lengths, 1),
@@ -80,7 +80,7 @@ def run_layer(
         queries = queries[:, None] if first_only else batch.pad(queries)
         context = attend((queries, batch.pad(keys), batch.pad(values)), batch.mask[:, None, None])
         context = context[:, 0] if first_only else batch.pack(context)
-    attended = layer.attention.output(context, asking)
+    attended = layer.attention.output(context, query_states)
     return layer.output(layer.intermediate(attended), attended)
 
 

@@ -60,7 +60,10 @@ def _by_status(status: int, message: str | None, wait: str | None) -> tuple[str,
     if status == 401:
         return "the Hub does not accept your token", f"Check the name, and {LOGIN}"
     if status == 403:
-        return "your token has no permission for it", "Check the owner's name and the token's rights"
+        return (
+            "the Hub answered 403: no permission",
+            f"Check the name and your token's rights. To log in, {LOGIN}",
+        )
     if status == 412:
         return "someone else pushed in the meantime", "Run the same command again"
     if status == 429:

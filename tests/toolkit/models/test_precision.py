@@ -152,7 +152,9 @@ def test_any_embedder_halves_its_batch(models, monkeypatch):
         if len(inputs[0]) > 2:
             raise torch.OutOfMemoryError
 
-    next(m for m in model.stock.modules() if type(m) is torch.nn.Embedding).register_forward_pre_hook(cramp)
+    next(
+        m for m in model.sentence_transformer.modules() if type(m) is torch.nn.Embedding
+    ).register_forward_pre_hook(cramp)
     np.testing.assert_allclose(embed(texts), expected, atol=1e-6)
 
 
