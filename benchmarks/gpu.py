@@ -104,7 +104,7 @@ def stock_scoring(folder: Path, device: torch.device) -> Work:
             classify(column)
         rows.sort(key=lambda row: len(row.input))
         for segments in ((1, 0), (1, 2), (1, 0, 2)):
-            encode(["[SEP]".join(row[index] for index in segments) for row in rows], 512)
+            encode(["[SEP]".join(str(row[index]) for index in segments) for row in rows], 512)
 
     return score
 

@@ -40,7 +40,8 @@ def pull(
 
 
 def _find(repo_id: str, revision: str | None, kinds: list[str]) -> Revision:
-    existing, refusals = [], []
+    existing = []
+    refusals: list[Exception] = []
     for kind in kinds:
         try:
             existing.append(look_up(repo_id, kind, revision))

@@ -145,6 +145,7 @@ def _tokenizer_as_saved(folder: Path, name: str | Path, length: int) -> Tokenize
 
 
 def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
+    assert tokenizer.truncation  # `_tokenizer_as_saved` has turned it on
     limit = tokenizer.truncation["max_length"]
     starts = [readable_start(text, lambda start: len(tokenizer.encode(start)), limit) for text in texts]
     return [tuple(encoding.ids) for encoding in tokenizer.encode_batch_fast(starts)]

@@ -49,7 +49,7 @@ def locate(name: str, weights: bool) -> Path | Download:
     whole = Download(name, needed_files, "weights")
     download = whole if weights else Download(name, partial(needed_files, weights=False), "tokenizer")
     # The tokenizer beside the weights comes first: one that was fetched alone may be of another commit.
-    if folder := whole.cached() or (not weights and download.cached()):
+    if folder := whole.cached() or download.cached():
         return folder
     try:
         listed = download.sizes

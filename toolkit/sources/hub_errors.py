@@ -29,7 +29,7 @@ def _http_error_behind(error: BaseException | None) -> Exception | None:
 
     while error and not isinstance(error, httpx2.HTTPError):
         error = error.__cause__
-    return error
+    return error if isinstance(error, httpx2.HTTPError) else None
 
 
 def _cause_and_cure(error: Exception) -> tuple[str, str]:
