@@ -7,6 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import regex
+
 from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
 from toolkit.runner import preflight
@@ -49,8 +51,6 @@ class Rewrite:
 
     def edits(self) -> list[Edit]:
         """The changes from the input to the output, in order and by whole words."""
-        import regex
-
         before, after = regex.findall(_TOKEN, self.input), regex.findall(_TOKEN, self.output)
         offsets = [0, *accumulate(map(len, before))]
         return [
