@@ -1,8 +1,9 @@
 """The code that a system runs: its folder, and what that imports. Imports are read from the source, not run."""
 
 import ast
+import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -22,6 +23,9 @@ from toolkit.base.files import (
 )
 
 CODE_SUFFIXES = (".py", ".toml")
+_OWN_FOLDERS = tuple(f"{ROOT / package}{os.sep}" for package in OWN_PACKAGES)
+
+Module = tuple[str, Path]  # its dotted name and its file
 
 
 class Import(NamedTuple):
@@ -32,11 +36,6 @@ class Import(NamedTuple):
     name: str
 
 
-class Source(NamedTuple):
-    digest: str  # of its syntax tree, which comments and layout do not change
-    imports: list[Import]
-
-
 def own_code_digest(folders: Sequence[Path]) -> str:
     files = {folder: [f for f in walk_files(folder) if f.suffix in CODE_SUFFIXES] for folder in folders}
     return digest([files_digest(folder, code) for folder, code in files.items()])
@@ -44,32 +43,60 @@ def own_code_digest(folders: Sequence[Path]) -> str:
 
 def code_digests(folders: Sequence[Path]) -> dict[str, str]:
     """Hashes of a system's own code, of the parts of the toolkit that it uses, and of each other module."""
-    digests = {"code": own_code_digest(folders)}
-    toolkit_files = {}
-    for name, file in imported_modules(folders).items():
-        if _is_ours(file):
-            toolkit_files[name] = _read_source(file).digest
-            toolkit_files |= {data.relative_to(ROOT).as_posix(): file_digest(data) for data in _data_of(file)}
-        elif not any(map(file.is_relative_to, folders)):
+    modules = imported_modules(folders)
+    ours = frozenset(module for module in modules.items() if _is_ours(module[1]))
+    digests = {"code": own_code_digest(folders), "toolkit code": _toolkit_digest(ours)}
+    for name, file in modules.items() - ours:
+        if not any(map(file.is_relative_to, folders)):
             digests[f"module {name}"] = file_digest(file)
-    return digests | {"toolkit code": digest(toolkit_files)}
+    return digests
 
 
 def imported_modules(folders: Sequence[Path]) -> dict[str, Path]:
-    """The files that `system.py` leads to, by their names. Of a library, only the module that it names."""
-    waiting = [("system", folder / "system.py") for folder in folders if (folder / "system.py").is_file()]
-    found: dict[Path, str] = {}
+    """The files that `system.py` leads to, by their names. Imports are followed through the user's code only."""
+    starts = [(f"{folder.name}.system", folder / "system.py") for folder in folders]
+
+    def is_followed(file: Path) -> bool:
+        return is_users_code(file) or any(map(file.is_relative_to, folders))
+
+    return _follow([(name, file) for name, file in starts if file.is_file()], is_followed)
+
+
+@cache
+def _toolkit_digest(modules: frozenset[Module]) -> str:
+    """Of these modules of ours and all that they import. Finding those takes time, so the answer is kept."""
+    key = f"toolkit code {sorted(modules)}"
+    match recall(key):
+        case [str(known), dict(files)] if all(_stamp(Path(file)) == stamp for file, stamp in files.items()):
+            return known
+    code = _follow(modules, _is_ours)
+    data = {file for module in code.values() for file in _data_of(module)}
+    found = digest(
+        [{name: digest(ast.dump(_parse(file))) for name, file in code.items()}, files_digest(ROOT, data)]
+    )
+    remember(key, [found, {str(file): _stamp(file) for file in (*code.values(), *data)}])
+    return found
+
+
+def _stamp(file: Path) -> str:
+    with suppress(OSError):
+        status = file.stat()
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return ""
+
+
+def _follow(starts: Iterable[Module], is_followed: Callable[[Path], bool]) -> dict[str, Path]:
+    waiting, found = list(starts), dict[Path, str]()
     while waiting:
         name, file = waiting.pop()
-        if file in found:
-            continue
-        found[file] = name
-        if _is_ours(file) or is_users_code(file) or any(map(file.is_relative_to, folders)):
-            waiting += [module for one in _read_source(file).imports for module in _resolve(one, name, file)]
+        if file not in found:
+            found[file] = name
+            if is_followed(file):
+                waiting += [module for one in _imports(file) for module in _resolve(one, name, file)]
     return {name: file for file, name in found.items()}
 
 
-def _resolve(statement: Import, importer: str, file: Path) -> Iterator[tuple[str, Path]]:
+def _resolve(statement: Import, importer: str, file: Path) -> Iterator[Module]:
     """The modules that an import statement in `file` takes code from."""
     parts = [part for part in (*statement.module.split("."), statement.name) if part]
     if statement.level:
@@ -92,8 +119,8 @@ def _resolve(statement: Import, importer: str, file: Path) -> Iterator[tuple[str
         return
     # Our packages only gather names, so `from toolkit import Row` leads to the module that defines it.
     name, last = modules[-1]
-    gathered = [one for one in _read_source(last).imports if one.name == statement.name]
-    if last.name == "__init__.py" and statement.name and gathered and name == statement.module:
+    is_from_package = last.name == "__init__.py" and statement.name and name == statement.module
+    if is_from_package and (gathered := [one for one in _imports(last) if one.name == statement.name]):
         yield from _resolve(gathered[0], name, last)
     else:
         yield name, last
@@ -110,7 +137,7 @@ def _folder_that_holds(name: str) -> Path | None:
 
 
 def _is_ours(file: Path) -> bool:
-    return any(file.is_relative_to(ROOT / package) for package in OWN_PACKAGES)
+    return str(file).startswith(_OWN_FOLDERS)
 
 
 def _data_of(module: Path) -> list[Path]:
@@ -121,26 +148,24 @@ def _data_of(module: Path) -> list[Path]:
     return [file for folder in folders for file in walk_files(folder)]
 
 
-def _read_source(file: Path) -> Source:
-    return _parse(file, file_digest(file))
+def _imports(file: Path) -> list[Import]:
+    return _imports_in(file, _stamp(file))
 
 
 @cache
-def _parse(file: Path, contents: str) -> Source:
-    key = f"source {contents}"
-    match recall(key):
-        case [str(known), list(statements)]:
-            return Source(known, [Import(*statement) for statement in statements])
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # importing it will say what is wrong
-        return Source(contents, [])
+def _imports_in(file: Path, stamp: str) -> list[Import]:
     imports = []
-    for node in ast.walk(tree):
+    for node in ast.walk(_parse(file)):
         if isinstance(node, ast.Import):
             imports += [Import(0, alias.name, "") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             imports += [Import(node.level, node.module or "", alias.name) for alias in node.names]
-    source = Source(digest(ast.unparse(tree)), imports)
-    remember(key, source)
-    return source
+    return imports
+
+
+def _parse(file: Path) -> ast.AST:
+    """A file's syntax tree, which its comments and layout do not change."""
+    try:
+        return ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # importing it will say what is wrong
+        return ast.parse("")

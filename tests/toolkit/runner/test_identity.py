@@ -1,6 +1,7 @@
 """A result is up to date exactly while all that decided its outputs is unchanged."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,8 @@ def assert_outdated_by_editing(toolkit, file):
 )
 def test_an_edited_module_outdates_a_result_and_is_run(toolkit, monkeypatch, top, output, file):
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    for name in ("outer_helper", "inner_helper"):  # another test's
+        sys.modules.pop(name, None)
     write("lib/outer_helper.py", "from inner_helper import WORD")
     write(file, "WORD = 'old'")
     monkeypatch.syspath_prepend(Path("lib").absolute())
@@ -82,12 +85,25 @@ def test_a_log_that_a_setting_names_outdates_nothing(toolkit):
     assert "up to date" in toolkit(*RUN).stderr
 
 
-def test_a_run_depends_on_the_toolkit_code_that_it_imports_but_not_on_comments():
-    modules = code.imported_modules([ROOT / "baselines" / "duplicate"])
-    assert "toolkit.task.rows" in modules
-    assert not [name for name in modules if name.startswith(("evaluation", "toolkit.results", "toolkit.cli"))]
-    digests = [code._read_source(write("a.py", text)).digest for text in ("x = 1", "x = 1  # why", "x = 2")]
-    assert digests[0] == digests[1] != digests[2]
+def test_a_run_depends_on_the_toolkit_code_that_it_imports_but_not_on_comments(monkeypatch):
+    copy = Path("copy").absolute()
+    shutil.copytree(
+        ROOT / "toolkit", copy / "toolkit", ignore=shutil.ignore_patterns("*.jsonl", "__pycache__")
+    )
+    monkeypatch.setattr(code, "ROOT", copy)
+    monkeypatch.setattr(code, "_OWN_FOLDERS", (str(copy),))
+    digests = []
+    for file, added in (
+        ("cli/demo", "x = 1"),
+        ("hub/cards", "x = 1"),
+        ("task/rows", "# why"),
+        ("task/rows", "x = 1"),
+    ):
+        with (copy / "toolkit" / f"{file}.py").open("a") as source:
+            source.write(f"{added}\n")
+        code._toolkit_digest.cache_clear()  # as in a new process
+        digests.append(code.code_digests([ROOT / "baselines" / "duplicate"])["toolkit code"])
+    assert digests[0] == digests[1] == digests[2] != digests[3]
 
 
 def test_force_starts_over_and_an_interrupted_forced_run_resumes(toolkit, monkeypatch):
