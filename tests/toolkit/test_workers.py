@@ -182,8 +182,10 @@ def test_training_gives_the_weights_of_one_process_and_resumes_with_any_number(c
     assert "Resuming the relay at step 2 of 7" in notes and "Resuming the relay at step 4 of 7" in notes
 
 
-def test_scores_are_those_of_one_process(shared, monkeypatch, tmp_path):
-    Path("light.toml").write_text(f'extends = "pan24"\n[sta]\nmodel = "{shared}/oracle/sta"')
+def test_scores_are_those_of_one_process(oracle, monkeypatch, tmp_path):
+    Path("light.toml").write_text(
+        f'extends = "pan24"\n[sta]\nmodel = "{oracle}/sta"\n[sim]\nmodel = "{oracle}/labse"'
+    )
     folder = api.run("duplicate", split="sample", limit=1)
     monkeypatch.setattr("evaluation.metrics.Model.chunk_size", lambda *_: 4)
     alone = evaluation.score(folder, protocol="light.toml")

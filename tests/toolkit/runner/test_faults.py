@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from safetensors.torch import load_file
 
 import evaluation
-from tests.evaluation.test_scoring import embedded  # noqa: F401
+from tests.evaluation.scoring.conftest import embedded  # noqa: F401
 from tests.tiny import tiny_mt5
 from toolkit.base.files import cache_dir
 from toolkit.cli import cli
