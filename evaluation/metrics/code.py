@@ -1,12 +1,38 @@
 """A hash of a metric's code, which is the same on every machine and Python version."""
 
 import ast
+import inspect
 import io
+import os
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from toolkit.base.files import ROOT, digest, recall, remember
+from toolkit.base.errors import ToolkitError
+from toolkit.base.files import ROOT, digest, file_digest, files_digest, recall, remember
+
+
+def class_digest(cls: type, settings: Mapping[str, object]) -> str:
+    """A hash of a class's code and of the settings that it was given."""
+    try:
+        code = code_digest(Path(inspect.getfile(cls)))
+    except (OSError, TypeError):
+        raise ToolkitError(
+            f"The signature needs the code of {cls.__name__}. Define it in a .py file."
+        ) from None
+    return digest([cls.__name__, code, {key: by_content(value) for key, value in settings.items()}])
+
+
+def by_content(value: object) -> object:
+    """A file or folder counts by what it holds, and a model's folder by its name, wherever they lie."""
+    if isinstance(value, Path) and value.is_dir():
+        files = (file for file in value.rglob("[!.]*") if file.is_file())
+        return files_digest(value, files)
+    if isinstance(value, Path) and value.is_file():
+        return code_digest(value) if value.suffix == ".py" else file_digest(value)
+    if isinstance(value, str) and Path(value).is_absolute() and os.path.isdir(value):  # noqa: PTH112
+        return Path(value).name
+    return value
 
 
 def code_digest(file: Path) -> str:

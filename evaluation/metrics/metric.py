@@ -1,6 +1,5 @@
 """The contract between a metric and the scorer."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -8,9 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from evaluation.metrics.code import code_digest
+from evaluation.metrics.code import by_content, class_digest
 from evaluation.metrics.models import Model, ModelPool
-from toolkit.base.files import digest, file_digest
+from toolkit.base.files import digest
 from toolkit.base.settings import Settings
 
 
@@ -60,11 +59,13 @@ class Metric(ABC):
 
     def revision(self) -> str:
         """The metric's part of the signature, which changes whenever its values may."""
-        settings = {key: _by_content(value) for key, value in self.settings}
         models = [self.pool.revision(model) for model in self.models()]
-        data = [_by_content(file) for file in self.data_files()]
-        code = code_digest(Path(inspect.getfile(type(self))))
-        return f"{type(self).__name__}@{digest([settings, models, data, code])[:12]}"
+        parts = [
+            class_digest(type(self), dict(self.settings)),
+            models,
+            list(map(by_content, self.data_files())),
+        ]
+        return f"{type(self).__name__}@{digest(parts)[:12]}"
 
     def supports(self, lang: str) -> bool:
         return True
@@ -76,12 +77,3 @@ class Metric(ABC):
     def is_among(self, rankers: Mapping[str, str | None]) -> bool:
         """Whether a system that chose its outputs with these models (name to revision) consulted this judge."""
         return False
-
-
-def _by_content(value: object) -> object:
-    """A file counts by what it holds and a model's folder by its name, wherever they lie."""
-    if isinstance(value, Path) and value.is_file():
-        return code_digest(value) if value.suffix == ".py" else file_digest(value)
-    if isinstance(value, str) and Path(value).is_absolute() and Path(value).is_dir():
-        return Path(value).name
-    return value

@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import Any, ClassVar
 
 from evaluation.metrics.cache import Cache, make_key
+from evaluation.metrics.code import class_digest
 from toolkit import workers
 from toolkit.base.console import progress
 from toolkit.base.errors import ToolkitError
@@ -45,7 +46,10 @@ class Model(ABC):
         return [Need(self.name)]
 
     def revision(self) -> str:
-        """`name@revision`. It keys the cache, so it must cover all that the answers depend on."""
+        """It keys the cache, so it covers all that the answers depend on: checkpoints, fields and code."""
+        return f"{self.checkpoint_revision()}+{class_digest(type(self), vars(self))[:8]}"
+
+    def checkpoint_revision(self) -> str:
         own, *others = (resolve(need.name, weights=need.weights) for need in self.needs() if need.name)
         short_name = PurePath(own.name).name.partition("@")[0]
         return "+".join([f"{short_name}@{own.revision[:12]}", *(other.revision[:8] for other in others)])
@@ -53,6 +57,13 @@ class Model(ABC):
     def chunk_size(self, runtime: Runtime) -> int:
         """The items that are stored at a time, and so the most that a kill loses."""
         return 256 if runtime.torch_device.type == "cpu" else 2048
+
+
+class OfficialModel(Model):
+    """Its answers are defined by the task's own code, so only its checkpoints can change them."""
+
+    def revision(self) -> str:
+        return self.checkpoint_revision()
 
 
 class ModelPool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluation.metrics import formulas
 from evaluation.metrics.metric import Metric, Triple
-from evaluation.metrics.models import Model, ModelPool
+from evaluation.metrics.models import Model, ModelPool, OfficialModel
 from toolkit.base.settings import Settings
 from toolkit.runtime import Runtime
 
@@ -17,7 +17,7 @@ _PAIRS_AT_A_TIME = 4096  # an embedding is 3 kB, so they are never all in memory
 
 
 @dataclass(frozen=True)
-class EmbedderModel(Model):
+class EmbedderModel(OfficialModel):
     label = "sim"
 
     def load(self, runtime: Runtime) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from evaluation.metrics import formulas
 from evaluation.metrics.metric import Detailed, Metric, Triple
-from evaluation.metrics.models import Model
+from evaluation.metrics.models import Model, OfficialModel
 from toolkit.base.files import digest
 from toolkit.base.settings import Settings
 from toolkit.runtime import Runtime
@@ -62,7 +62,7 @@ class StyleAccuracy(Metric):
 
 
 @dataclass(frozen=True)
-class ClassifierModel(Model):
+class ClassifierModel(OfficialModel):
     tokenizer: str | None
     label = "sta"
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluation.metrics.metric import Detailed, Metric, Triple
-from evaluation.metrics.models import Model
+from evaluation.metrics.models import Model, OfficialModel
 from toolkit.base.settings import Settings
 from toolkit.runtime import Runtime
 from toolkit.system import Need
 
 
 @dataclass(frozen=True)
-class XCometModel(Model):
+class XCometModel(OfficialModel):
     encoder: str
     label = "fl"
 

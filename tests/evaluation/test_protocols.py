@@ -161,7 +161,7 @@ import pathlib, toolkit.base.files
 toolkit.base.files.ROOT = pathlib.Path.cwd()
 from evaluation import Scorer
 from evaluation.metrics import Model
-Model.revision = lambda _: ""
+Model.checkpoint_revision = lambda _: ""
 metrics = Scorer("quick").metrics.values()
 for file in (None, "weights/.DS_Store", "classifier copy.py", "features.py"):
     if file:
