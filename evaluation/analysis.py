@@ -121,7 +121,7 @@ def render_analyses(analyses: Sequence[Analysis], format: str = "table") -> str:
     if format in TEXT_FORMATS:
         return TEXT_FORMATS[format]([_section(analyses)])
     if format == "csv":
-        rows = [
+        rows: list[list[str | float]] = [
             [one.signature, one.name, ", ".join(one.marks), lang, found.n, *found.shares.values()]
             for one in analyses
             for lang, found in one.languages.items()

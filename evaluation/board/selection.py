@@ -16,6 +16,7 @@ from toolkit.base.errors import ToolkitError
 from toolkit.results.folder import MANIFEST, Manifest, linked_edition, result_folder
 from toolkit.runtime import Runtime
 from toolkit.sources.editions import chosen_edition, current_edition
+from toolkit.tables.hints import Named
 from toolkit.task.edition import Edition
 
 
@@ -106,9 +107,7 @@ def _score(paths: Sequence[Path], request: Request, earlier: list[Result]) -> li
     return results
 
 
-def _as_before(
-    request: Request, earlier: list[Result]
-) -> tuple[Request, Edition | None, dict[str, str] | None]:
+def _as_before(request: Request, earlier: list[Result]) -> tuple[Request, Edition | None, Named | None]:
     """The first earlier references that can still be had: a folder that has moved has lost the path to its own."""
     failures = []
     for result in sorted(earlier, key=lambda result: result.scores.signature.is_reference_free):
@@ -122,5 +121,5 @@ def _as_before(
             edition = edition or linked_edition(result.scores.edition, result.folder)
         reference_free = request.reference_free or result.scores.signature.is_reference_free
         request = replace(request, split=found.split, references=found.file, reference_free=reference_free)
-        return request, edition, dict(found.columns) or None
+        return request, edition, found.columns or None
     raise failures[0]

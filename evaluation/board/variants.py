@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from os.path import commonpath
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from toolkit.base.privacy import HIDDEN, WITHHELD, public
 
 _LONGEST_VALUE = 40
 _SEED_IN_NAME = re.compile(r"[-_ ]?seed[-_=]?\d+")
+_NUMBERING = re.compile(r"[-_. ]+(s|run)?\d*$")  # what is left of `-run1` and `-run2`
 
 
 def fold_seeds(results: Sequence[Result]) -> list[list[Result]]:
@@ -57,7 +58,8 @@ def entry_names(groups: Sequence[Sequence[Result]]) -> list[str]:
     for indices in siblings.values():
         labels = _labels([groups[index][0] for index in indices])
         for index, label in zip(indices, labels, strict=False):
-            names[index] = label
+            if labels.count(label) == 1:  # or else they differ in more than their settings
+                names[index] = label
 
     counts = Counter(names)
     shared = [index for index, name in enumerate(names) if counts[name] > 1]
@@ -76,29 +78,31 @@ def shared_name(group: Sequence[Result]) -> str:
     if len(group) == 1:
         return public(group[0].name)
     names = {_SEED_IN_NAME.sub("", result.name) for result in group}
-    shared = names.pop() if len(names) == 1 else re.sub(r"[-_. ]+(s|run)?\d*$", "", commonpath([*names]))
+    shared = commonprefix(sorted(names))  # noqa: RUF071 (these are names, not paths)
+    if len(names) > 1:
+        shared = _NUMBERING.sub("", shared)
     return public(shared if len(shared) > 1 else group[0].manifest.system)
 
 
 def _labels(results: Sequence[Result]) -> list[str]:
-    """Names such as `seq2seq beams=4`. None are given unless public settings tell all the results apart."""
+    """Names such as `seq2seq beams=4`. There are none if a value that differs is long or not public."""
     settings = [dict(_flat(result.public_facts["settings"])) for result in results]
     keys = dict.fromkeys(key for own in settings for key in own)
     differing = [key for key in keys if len({own.get(key) for own in settings}) > 1]
     values = [own[key] for own in settings for key in differing if key in own]
     if not differing or any(len(value) > _LONGEST_VALUE or value in (HIDDEN, WITHHELD) for value in values):
         return []
-    last_parts = Counter(key.rpartition(".")[2] for key in differing)
-    short = {
-        key: key if last_parts[key.rpartition(".")[2]] > 1 else key.rpartition(".")[2] for key in differing
-    }
+    # A key goes by its last part, unless two would then be alike.
+    last_parts = {key: key.rpartition(".")[2] for key in differing}
+    counts = Counter(last_parts.values())
+    short = {key: last if counts[last] == 1 else key for key, last in last_parts.items()}
     labels = []
     for result, own in zip(results, settings, strict=True):
         manifest = result.manifest
         recipe = manifest.recipe if manifest.recipe and f"-{manifest.recipe}" in result.name else None
         system = "-".join(filter(None, [public(manifest.system), recipe]))
         labels.append(" ".join([system, *(f"{short[key]}={own[key]}" for key in differing if key in own)]))
-    return labels if len(set(labels)) == len(labels) else []
+    return labels
 
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

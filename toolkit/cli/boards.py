@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 from toolkit.base.console import note
-from toolkit.base.errors import ToolkitError
+from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.reports import check_report, write_report
 from toolkit.cli import options
 from toolkit.results.folder import RESULTS
@@ -34,44 +35,59 @@ _private_references = click.option(
 )
 
 
-def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def _writes(*formats: str) -> Callable[[Command], Command]:
+    """Give a command --format, --json and --out, and hand it a settled `format` and a checked `out`."""
+
     def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+        @click.option("--format", type=click.Choice(formats), help="[default: by --out's suffix, or table]")
+        @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+        @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+        @wraps(command)
+        def checked(format: str | None, as_json: bool, out: Path | None, **rest: Any) -> None:
+            format = _chosen_format(format, as_json, out)
+            if format not in formats:
+                raise unknown("format", format, formats)
+            check_report(out, [rest.get("references")])
+            command(format=format, out=out, **rest)
+
+        return checked
 
     return decorate
 
 
-def _output(*formats: str) -> Callable[[Command], Command]:
-    return _together(
-        click.option("--format", type=click.Choice(formats), help="[default: by --out's suffix, or table]"),
-        click.option("--json", "as_json", is_flag=True, help="The same as --format json."),
-        click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."),
-    )
+def _reports_on_rows(command: Command) -> Command:
+    """The options of a command that scores what is not scored yet, and quotes some rows."""
 
-
-# For the commands that score what is not scored yet.
-_scoring = _together(
-    click.option(
+    @click.option(
         "--protocol", metavar="NAME|FILE", help="[default: one that they are scored with, or the edition's]"
-    ),
-    click.option("--split", metavar="NAME", help="Use this split's references."),
-    click.option("--references", type=options.EXISTING, help="Use this file's references."),
-    click.option("--reference-free", is_flag=True, help="Use scores without references."),
-    options.languages,
-    options.edition,
-    options.columns,
-    options.device,
-    options.precision,
-)
+    )
+    @click.option("--split", metavar="NAME", help="Use this split's references.")
+    @click.option("--references", type=options.EXISTING, help="Use this file's references.")
+    @click.option("--reference-free", is_flag=True, help="Use scores without references.")
+    @options.languages
+    @options.edition
+    @options.columns
+    @options.device
+    @options.precision
+    @_writes(*_TABLE_FORMATS)
+    @_private_references
+    @wraps(command)
+    def prepared(private_references: bool, device: str, precision: str, **rest: Any) -> None:
+        # What is only read on the user's own screen may quote their private references.
+        is_on_screen = rest["format"] == "table" and not rest["out"] and sys.stdout.isatty()
+        runtime = Runtime(device=device, precision=precision)
+        command(private_references=private_references or is_on_screen, runtime=runtime, **rest)
+
+    return prepared
 
 
 def _chosen_format(format: str | None, as_json: bool, out: Path | None) -> str:
     if as_json and format not in (None, "json"):
         raise ToolkitError(f"Give either --json or --format {format}, not both.")
-    if as_json or format or not out:
-        return "json" if as_json else format or "table"
+    if as_json:
+        return "json"
+    if format or not out:
+        return format or "table"
     if out.suffix.lower() not in _FORMATS_BY_SUFFIX:
         raise ToolkitError(f"The name {out.name} does not tell the format. Give --format as well.")
     return _FORMATS_BY_SUFFIX[out.suffix.lower()]
@@ -83,11 +99,6 @@ def _write(text: str, out: Path | None) -> None:
         note(f"Wrote {out}")
     else:
         click.echo(text, nl=False)
-
-
-def _is_for_the_screen(format: str, out: Path | None) -> bool:
-    """What is only read on the user's own screen may quote their private references."""
-    return format == "table" and not out and sys.stdout.isatty()
 
 
 @click.command()
@@ -108,7 +119,7 @@ def _is_for_the_screen(format: str, out: Path | None) -> bool:
 )
 @click.option("--baseline", metavar="NAME", help="Mark what differs significantly from this entry.")
 @click.option("--title", metavar="TEXT", help="The title of the page, or of the tables.")
-@_output(*_TABLE_FORMATS, "html")
+@_writes(*_TABLE_FORMATS, "html")
 @_private_references
 @click.option("--no-references", is_flag=True, help="Keep even public references out of the page.")
 @options.edition
@@ -120,8 +131,7 @@ def leaderboard(
     metrics: list[str],
     systems: tuple[str, ...],
     title: str | None,
-    format: str | None,
-    as_json: bool,
+    format: str,
     out: Path | None,
     private_references: bool,
     no_references: bool,
@@ -130,8 +140,6 @@ def leaderboard(
     """Rank the scored results under FOLDER (default: submissions), a table for each signature."""
     from evaluation import board
 
-    format = _chosen_format(format, as_json, out)
-    check_report(out)
     if private_references and no_references:
         raise ToolkitError("Give either --private-references or --no-references, not both.")
     if protocol and Path(protocol).is_file():
@@ -156,20 +164,14 @@ def leaderboard(
 @click.command()
 @click.argument("submissions", nargs=-1, required=True, metavar="A... B")
 @click.option("--baseline", metavar="B", help="Name B here, and only the others as arguments.")
-@_scoring
+@_reports_on_rows
 @click.option("--top", type=click.IntRange(0), default=5, show_default=True, help="How many rows to show.")
-@_output(*_TABLE_FORMATS)
-@_private_references
 @_seed
 def compare(
     submissions: tuple[str, ...],
     baseline: str | None,
-    format: str | None,
-    as_json: bool,
+    format: str,
     out: Path | None,
-    private_references: bool,
-    device: str,
-    precision: str,
     **choices: Any,
 ) -> None:
     """Show where each A gains and loses against B, and whether that is more than chance.
@@ -182,11 +184,7 @@ def compare(
     *systems, baseline = (*submissions, baseline) if baseline else submissions
     if not systems:
         raise click.UsageError("Name at least two submissions: the last one is the baseline.")
-    format = _chosen_format(format, as_json, out)
-    check_report(out, [choices["references"]])
-    private_references |= _is_for_the_screen(format, out)
-    runtime = Runtime(device=device, precision=precision)
-    found = compare_all(systems, baseline, private_references=private_references, runtime=runtime, **choices)
+    found = compare_all(systems, baseline, **choices)
     if format == "table" and not out:
         print_comparisons(found)
     else:
@@ -195,20 +193,14 @@ def compare(
 
 @click.command()
 @click.argument("submissions", nargs=-1, required=True)
-@_scoring
+@_reports_on_rows
 @click.option(
     "--top", type=click.IntRange(0), default=3, show_default=True, help="The worst rows of each error."
 )
-@_output(*_TABLE_FORMATS)
-@_private_references
 def errors(
     submissions: tuple[str, ...],
-    format: str | None,
-    as_json: bool,
+    format: str,
     out: Path | None,
-    private_references: bool,
-    device: str,
-    precision: str,
     **choices: Any,
 ) -> None:
     """Show how often outputs are copied, still toxic, cut short, in the wrong language or fallen back.
@@ -218,11 +210,7 @@ def errors(
     """
     from evaluation.analysis import analyse_errors, print_analyses, render_analyses
 
-    format = _chosen_format(format, as_json, out)
-    check_report(out, [choices["references"]])
-    private_references |= _is_for_the_screen(format, out)
-    runtime = Runtime(device=device, precision=precision)
-    found = analyse_errors(submissions, private_references=private_references, runtime=runtime, **choices)
+    found = analyse_errors(submissions, **choices)
     if format == "table" and not out:
         print_analyses(found)
     else:

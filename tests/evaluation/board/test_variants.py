@@ -50,3 +50,9 @@ def test_only_runs_that_differ_in_nothing_but_the_seed_are_folded(boards):
     write_run("other-seed2", 2, is_default_name=False, model="org/large")
     seeds = {name: entry["seeds"] for name, entry in by_name(boards()[0]).items()}
     assert seeds == {"mt0": [0, 1], "again": [0], "other-seed2": [2], "pulled-seed3": [3]}
+
+
+def test_seeds_in_folders_that_the_user_named_go_by_what_the_names_share(boards):
+    for seed in (1, 2):
+        write_run(f"wide-run{seed}", seed, is_default_name=False)
+    assert list(by_name(boards()[0])) == ["wide"]
