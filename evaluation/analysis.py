@@ -78,6 +78,8 @@ def analyse_errors(
         results = scored_alike(
             locate(*submissions), Request(protocol, split, references, reference_free, only, runtime)
         )
+    if lacking := [result.folder for result in results if not result.has_table]:
+        raise ToolkitError(f"{lacking[0]} holds scores, but not its submission.tsv. Run or pull it again.")
     if absent := set(languages).difference(*(result.rows for result in results)):
         raise ToolkitError(f"None of them has rows in {', '.join(sorted(absent))}. Leave that out of --lang.")
     disclosure = Disclosure([results] if top else [], private_references or None)

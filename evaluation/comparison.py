@@ -248,7 +248,7 @@ def _examples(
         for index in np.argsort(-np.abs(gaps), kind="stable")[:top]:
             if abs(gaps[index]) > statistics.TIE:
                 widest.append((float(gaps[index]), lang, pair.in_a[index], pair.in_b[index]))
-    if not widest:
+    if not (widest and a.has_table and b.has_table):
         return []
     reader = TextReader()
     texts_a, texts_b = reader.read(a), reader.read(b)

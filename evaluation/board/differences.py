@@ -47,7 +47,7 @@ def print_comparisons(comparisons: Sequence[Comparison], console: Console | None
                 plain(f"The rows in which {comparison.a} (A) and {comparison.b} (B) differ most", "bold")
             )
         for row in comparison.rows:
-            heading, outputs = f"{row.lang} {row.difference:+.3f}", {"A": row.a, "B": row.b}
+            heading, outputs = f"{row.lang} {row.difference:+z.3f}", {"A": row.a, "B": row.b}
             console.print(
                 "", example_grid(heading, row.input, outputs, row.references, comparison.marks["a"])
             )
@@ -130,11 +130,11 @@ def _name(comparison: Comparison) -> Cell:
 
 def _gain(found: Difference) -> Cell:
     arrow = "↑" if found.difference > 0 else "↓"
-    return Cell(f"{found.difference:+.3f}{arrow if found.is_significant else ''}", bold=found.is_significant)
+    return Cell(f"{found.difference:+z.3f}{arrow if found.is_significant else ''}", bold=found.is_significant)
 
 
 def _test(found: Difference) -> list[Cell]:
-    return [_gain(found), Cell(f"[{found.low:+.3f}, {found.high:+.3f}]"), Cell(p_text(found.p))]
+    return [_gain(found), Cell(f"[{found.low:+z.3f}, {found.high:+z.3f}]"), Cell(p_text(found.p))]
 
 
 def _cause_names(found: Difference) -> list[str]:
@@ -142,7 +142,7 @@ def _cause_names(found: Difference) -> list[str]:
 
 
 def _causes(found: Difference) -> list[Cell]:
-    return [Cell(f"{value:+.3f}") for value in (found.metrics | found.parts).values()]
+    return [Cell(f"{value:+z.3f}") for value in (found.metrics | found.parts).values()]
 
 
 def _verdict(found: Difference) -> str:

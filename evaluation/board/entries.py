@@ -162,7 +162,7 @@ def _notes(board: Board, first: Result) -> list[str]:
     if max(seeds) > 1:
         how_many = f"{max(seeds)} seeds" if len(seeds - {1}) == 1 else "several seeds"
         notes.append(
-            f"A figure with ± is the mean and standard deviation over {how_many}. "
+            f"Repeated runs are given as the mean and standard deviation over {how_many}. "
             "Intervals and tests use each row's mean over the seeds."
         )
     if first.scores.split == "sample" and first.scores.edition == DEFAULT_EDITION:

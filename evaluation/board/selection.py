@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluation.board.results import Result, collect_results, read_result
-from evaluation.protocols import PROTOCOLS
+from evaluation.protocols import PROTOCOLS, load_protocol
 from evaluation.scoring.marks import ESTIMATE
 from evaluation.scoring.references import references_of
 from evaluation.scoring.signature import Signature
 from evaluation.scoring.stored import summary_path
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
-from toolkit.results.folder import MANIFEST, Manifest, linked_edition, result_folder
+from toolkit.results.folder import MANIFEST, SUBMISSION, Manifest, linked_edition, result_folder
 from toolkit.runtime import Runtime
 from toolkit.sources.editions import chosen_edition, current_edition
 from toolkit.tables.hints import Named
@@ -50,7 +50,11 @@ def scored_alike(paths: Sequence[Path], request: Request) -> list[Result]:
 def _usable_results(path: Path) -> dict[Signature, Result]:
     folder = result_folder(path)
     results = collect_results([folder], with_superseded=True).results if folder else []
-    return {result.scores.signature: result for result in results if result.has_table and result.rows}
+    # A table that was edited after its run is scored anew. Without any table, the stored scores are all there is.
+    usable = [
+        one for one in results if one.rows and (one.has_table or not (one.folder / SUBMISSION).exists())
+    ]
+    return {result.scores.signature: result for result in usable}
 
 
 def _shared(stored: list[dict[Signature, Result]], request: Request) -> list[list[Result]]:
@@ -82,10 +86,9 @@ def _score(paths: Sequence[Path], request: Request, earlier: list[Result]) -> li
     edition, columns = chosen_edition(), None
     if earlier and not (request.split or request.references):
         request, edition, columns = _as_before(request, earlier)
-    used = {result.scores.protocol for result in earlier}
     outcomes = score_all(
         paths,
-        protocol=request.protocol or next((preset for preset in PROTOCOLS if preset in used), None),
+        protocol=request.protocol or _earlier_protocol(earlier, edition or current_edition()),
         split=request.split,
         references=request.references,
         reference_free=request.reference_free,
@@ -105,6 +108,18 @@ def _score(paths: Sequence[Path], request: Request, earlier: list[Result]) -> li
     if len({result.scores.signature for result in results}) > 1:
         raise ToolkitError("They were run on different rows. Choose the rows with --split or --references.")
     return results
+
+
+def _earlier_protocol(earlier: list[Result], edition: Edition) -> str | None:
+    """One that some are scored with already: the edition's own, or else a preset."""
+    used = sorted({result.scores.protocol for result in earlier})
+    if not used:
+        return None
+    if load_protocol(edition.protocol).name in used:
+        return edition.protocol
+    if presets := [preset for preset in PROTOCOLS if preset in used]:
+        return presets[0]
+    raise ToolkitError(f"The earlier scores are from the protocol file {used[0]!r}. Name it with --protocol.")
 
 
 def _as_before(request: Request, earlier: list[Result]) -> tuple[Request, Edition | None, Named | None]:

@@ -109,6 +109,16 @@ def test_scores_from_elsewhere_are_marked():
     forget_receipts()
     write_result(DEV / "ours")
     assert compare("theirs", "ours").marks == {"a": ["self-reported"], "b": []}
+    (DEV / "ours/submission.tsv").unlink()
+    found = compare("theirs", "ours")
+    assert (found.marks["b"], found.rows) == (["self-reported"], [])
+
+
+def test_a_protocol_file_is_asked_for_and_never_replaced_by_the_default():
+    write_result(DEV / "a", protocol="mine")
+    write_table(Path("b.tsv"), [("rude", "mild", "en")])
+    with pytest.raises(ToolkitError, match="protocol file 'mine'"):
+        compare("a", "b.tsv")
 
 
 def test_any_metrics_and_a_product_of_means():

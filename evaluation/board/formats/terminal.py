@@ -76,11 +76,11 @@ def _tables(grid: Grid, symbols: dict[str, str], width: int) -> list[Table]:
 
 
 def _align_figures(column: Sequence[Text]) -> None:
-    """Where some figures end in an arrow, the others leave room for one. Rich would strip a plain space."""
+    """Where some figures end in an arrow, the others leave room for one."""
     if any(cell.plain.endswith(ARROWS) for cell in column):
         for cell in column:
             if not cell.plain.endswith(ARROWS):
-                cell.append("\N{NO-BREAK SPACE}")
+                cell.append(" ")
 
 
 def _without_leading_zeros(text: str) -> str:
@@ -100,7 +100,11 @@ def _table(grid: Grid, lines: list[list[Text]], columns: list[int]) -> Table:
         if column == grid.name_column:
             table.add_column(header[column], overflow="fold")
         else:
-            table.add_column(header[column], justify="right", no_wrap=True)
+            # Rich's own alignment to the right would drop the room for an arrow.
+            width = max(line[column].cell_len for line in lines)
+            for line in lines:
+                line[column].pad_left(width - line[column].cell_len)
+            table.add_column(header[column], no_wrap=True)
     for index, row in enumerate(rows):
         table.add_row(*(row[column] for column in columns), end_section=index + 1 in grid.rules_before)
     return table

@@ -77,6 +77,17 @@ def test_metrics_stand_side_by_side(toolkit):
     assert float(lines[3]["AvgP_baseline_p"]) < 0.01
 
 
+def test_arrows_leave_the_figures_in_line():
+    write_result(DEV / "good", 0.9, languages=PARALLEL)
+    write_result(DEV / "poor", 0.3, languages=PARALLEL)
+    good, poor = (
+        line for line in render(leaderboard(baseline="poor")).splitlines() if re.match(r"\d \w+ +0", line)
+    )
+    assert "↑" in good and [at for at, char in enumerate(good) if char == "."] == [
+        at for at, char in enumerate(poor) if char == "."
+    ]
+
+
 def test_without_an_average_the_metrics_are_given_for_each_language():
     write_result(DEV / "a", languages=["en", "ru"], marks=["partial"])
     text = render(leaderboard(metric="sta,j"), "markdown")
