@@ -58,7 +58,9 @@ def write_packed(
     elif format == "tira":
         content = _json_lines(report).encode()
     else:
-        text = _input_table(report.table, _input_file(submission, input), target)
+        file, columns = _input_file(submission, input)
+        with use_hints(columns):
+            text = _input_table(report.table, file, target)
         content = zipped(text) if target.suffix.lower() == ".zip" else text.encode()
     if target.exists() and (target.is_dir() or target.read_bytes() != content):
         raise ToolkitError(f"{target} exists and differs. Remove it, or name another file with --out.")
@@ -109,13 +111,14 @@ def _json_lines(report: Validation) -> str:
     return "".join(f"{json.dumps(record)}\n" for record in records)
 
 
-def _input_file(submission: Path, given: Path | str | None) -> Path:
+def _input_file(submission: Path, given: Path | str | None) -> tuple[Path, Columns | None]:
+    """The file of inputs, and what --columns said of it when the submission was made."""
     if given:
-        return table_path(Path(given))
+        return table_path(Path(given)), None
     if folder := result_folder(submission):
-        link = Manifest.read(folder / MANIFEST).input_file
-        if link and (folder.resolve() / link).is_file():
-            return folder.resolve() / link
+        manifest = Manifest.read(folder / MANIFEST)
+        if manifest.input_file and (folder.resolve() / manifest.input_file).is_file():
+            return folder.resolve() / manifest.input_file, manifest.columns
     raise ToolkitError("A table with the input's own columns needs the input file. Name it with --input.")
 
 

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from toolkit.results.folder import result_folder, table_path
-from toolkit.tables import Table, read_table
+from toolkit.results.folder import MANIFEST, Manifest, result_folder, table_path
+from toolkit.tables import Table, current_hints, read_table
 
 
 def read_submission(path: Path, lang: str | None = None, inputs: Table | None = None) -> Table:
     """A result folder, a table or a zip. A file of outputs alone is paired with `inputs`."""
-    if result_folder(path):  # the toolkit wrote it, so its columns are the official ones
-        return read_table(table_path(path), lang)
+    if folder := result_folder(path):  # the toolkit wrote it, so its columns are the official ones
+        id_names = current_hints().columns.get("id") or Manifest.read(folder / MANIFEST).columns.get("id", [])
+        return read_table(table_path(path), lang, columns={"id": id_names})
     return read_table(table_path(path), lang, role="submission", inputs=inputs)
 
 

@@ -288,3 +288,10 @@ def test_pack_writes_the_inputs_own_columns_and_no_reference(given, packed):
         zipfile.Path(pack(name, "out.zip", input="in.tsv", format="table"), "submission.tsv").read_bytes()
         == packed.encode()
     )
+
+
+def test_a_result_remembers_the_input_file_that_it_is_packed_into(toolkit):
+    Path("in.csv").write_text("chave,frase\nk1,seu burro\n")
+    toolkit("run", "duplicate", "--input=in.csv", "--lang=pt", "--columns=input=frase,id=chave", "--out=r")
+    assert pack("r", "out.csv").read_text() == "chave,frase,neutral_sentence\nk1,seu burro,seu burro\n"
+    assert json.loads(pack("r", format="tira").read_text()) == {"id": "k1", "text": "seu burro"}
