@@ -124,7 +124,8 @@ def _compare(table: Table, expected: Table, languages: Sequence[str]) -> Validat
 def _compare_with_run(table: Table, manifest: Manifest, languages: Sequence[str]) -> Validation:
     if not manifest.split:  # a run on an input file answers to that file, whatever split its rows came from
         report = Validation(_in_languages(table, languages))
-        report.warnings += repeats(report.table)
+        if not _has_distinct_ids(table):
+            report.warnings += repeats(report.table)
         counts = Counter(row.lang for row in table.rows)
         report.errors += [
             f"{lang} has {counts[lang]:,} rows, and its run had {count:,}. --input names them."
@@ -177,10 +178,17 @@ def _compare_with_evident_split(table: Table, languages: Sequence[str]) -> Valid
 
 def _check_alone(table: Table, languages: Sequence[str], *warnings: str) -> Validation:
     checked = _in_languages(table, languages)
-    report = Validation(checked, errors=list(repeats(checked)), warnings=list(warnings))
+    report = Validation(checked, warnings=list(warnings))
+    findings = report.warnings if _has_distinct_ids(checked) else report.errors
+    findings += repeats(checked)
     if left_out := len(table.rows) - len(checked.rows):
         report.warnings.append(f"--lang leaves out {left_out:,} rows of {table.source} in other languages.")
     return report
+
+
+def _has_distinct_ids(table: Table) -> bool:
+    """A contest that joins on ids may well ask for one sentence twice."""
+    return len(set(table.ids or ())) == len(table.rows)
 
 
 def _partial(count: int, split: Table) -> str:

@@ -110,19 +110,26 @@ def test_a_run_on_an_input_file_is_not_held_to_a_split(sample):
     assert report.ok and report.against is None and "duplicate" in report.warnings[0]
 
 
+def test_a_sentence_may_stand_twice_under_two_ids():
+    assert validate(saved(Table("", [Row("a", "tt")] * 2, ["b", "c"], {"ID": ["1", "2"]}))).ok
+
+
 def test_without_data_sets_a_file_is_checked_on_its_own():
     report = validate(saved(Table("", [Row("a", "en")] * 2, ["b", "c"])))
     assert "out of reach" in report.warnings[0] and "row 3: duplicate" in report.errors[0]
     assert "outputs are empty" in validate(saved(Table("", [Row("a", "en")]))).errors[0]
 
 
-def test_the_evident_split_is_found(mirror, shared):
+def test_the_evident_split_is_found(toy_mirror):
     assert validate(saved(load_split("holdout"))).against == "the holdout split"
     report = validate(saved(load_split("dev").select(range(1, 3600))))
     assert (report.against, len(report.errors), report.warnings) == ("the dev split", 1, [])
     report = validate(saved(load_split("dev").select(range(10))))
     assert report.ok and "partial" in report.warnings[0]
 
+
+def test_real_submissions_are_recognised(mirror, shared):
+    assert validate(saved(load_split("dev"))).warnings == []
     phase = read_table(shared / "data/codalab_dev_phase_inputs.tsv")
     phase.outputs = [row.text for row in phase.rows]
     report = validate(saved(phase))

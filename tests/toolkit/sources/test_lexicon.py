@@ -72,5 +72,5 @@ def test_a_term_is_found_in_a_script_without_spaces():
     assert Lexicon({"th": ["โง่"]}).find("คนโง่มาก", "th") == [(2, 5)]
 
 
-def test_the_tasks_lexicon_has_every_language(mirror):
+def test_the_tasks_lexicon_has_every_language(toy_mirror):
     assert set(load_lexicon()) == set(LANGUAGES)

@@ -8,6 +8,7 @@ from toolkit.sources.splits import load_split
 from toolkit.tables import Table, format_table
 from toolkit.task.languages import PARALLEL
 from toolkit.task.rows import Pair, normalise
+from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import MONOLINGUAL, hold_back, load_pairs
 
 
@@ -23,7 +24,19 @@ def test_public_pairs_lose_test_and_holdout_inputs(mirror, capsys):
     assert all(r.leaks_dropped for r in records)
 
 
-def test_all_of_dev_gives_up_holdout_but_never_test(mirror):
+def test_the_train_split_gives_the_pairs_of_its_data_set(toy_mirror):
+    for all_of_dev, count in [(False, 2700), (True, 3600)]:
+        by_name, [record] = load_pairs(["train"], all_of_dev=all_of_dev)
+        by_id, _ = load_pairs([datasets.PARADETOX], all_of_dev=all_of_dev)
+        assert (len(by_name), sorted(by_name), record.source) == (count, sorted(by_id), datasets.PARADETOX)
+
+
+def test_the_held_out_edits_are_never_given_up(mirror):
+    held_out = load_split("edits-holdout").pairs()
+    assert len(held_out) == 600 and drop_leaks(held_out, "edits", all_of_dev=True)[0] == []
+
+
+def test_all_of_dev_gives_up_holdout_but_never_test(toy_mirror):
     pairs, records = load_pairs([datasets.PARADETOX, "s-nlp/ru_paradetox"], PARALLEL, all_of_dev=True)
     used = {normalise(pair.toxic) for pair in pairs}
     assert used >= inputs("holdout") - inputs("test")
@@ -31,7 +44,7 @@ def test_all_of_dev_gives_up_holdout_but_never_test(mirror):
     assert records[0].all_of_dev
 
 
-def test_a_users_file_is_guarded_and_recorded_without_its_path(mirror, tmp_path, capsys):
+def test_a_users_file_is_guarded_and_recorded_without_its_path(toy_mirror, tmp_path, capsys):
     leak = next(row.text for row in load_split("test").rows if row.lang == "en")
     rows = [Row(f" {leak.upper()}!!", "en"), Row("darn it", "en"), Row("blank", "en"), Row("Mist", "de")]
     (tmp_path / "own.tsv").write_text(format_table(Table("", rows, ["x", "oh no", "", "Oh"])), "utf-8")
@@ -41,7 +54,7 @@ def test_a_users_file_is_guarded_and_recorded_without_its_path(mirror, tmp_path,
     assert "1 with an empty side" in capsys.readouterr().err
 
 
-def test_useless_sources_are_refused(mirror):
+def test_useless_sources_are_refused(toy_mirror):
     Path("inputs.tsv").write_text("toxic_sentence\tlang\ndarn\ten\n")
     for source, message in [
         ("inputs.tsv", "no rewrites"),
