@@ -15,8 +15,6 @@ from toolkit.tables.hints import Named
 from toolkit.tables.names import count_known_names, no_header, parse_name
 from toolkit.task.rows import SURROGATE
 
-PLAIN_TEXT = "it is plain text"
-
 DELIMITED = (".tsv", ".csv")
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (*DELIMITED, ".jsonl", ".ndjson", ".parquet")
@@ -149,7 +147,7 @@ def _read_plain_text(source: str, lines: list[str], named: Named) -> Grid:
         header, start = first, lines.index(filled[0]) + 1
     places = list(range(start + 1, len(lines) + 1))
     return Grid(
-        source, [header], [[line] for line in lines[start:]], places, [PLAIN_TEXT], is_plain_text=True
+        source, [header], [[line] for line in lines[start:]], places, ["it is plain text"], is_plain_text=True
     )
 
 
