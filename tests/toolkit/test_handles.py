@@ -16,14 +16,23 @@ prompt = "plain"
 training = {}
 """
 CODE = """
-from toolkit import System
+from toolkit import Secret, Settings, System
 from toolkit.handles import Model
 
 class Named(Model):
     def load(self):
         return [self.source]
 
+class MySettings(Settings):
+    model: str
+    helper: str
+    words: str
+    prompt: str
+    training: dict
+    login: Secret[str] = ""
+
 class Mine(System):
+    settings: MySettings
     main = Named("model", trained_as="main", must_train=True)
     helper = Named("helper", when=lambda system: system.settings.prompt != "alone")
 
@@ -95,3 +104,10 @@ def test_a_loaded_model_is_taken_over_only_while_its_weights_are_the_same(load):
     Path("first/config.json").write_text("{}")
     edited.take_models_from(earlier)
     assert [system.main.loaded is model for system in (same, other, edited)] == [True, False, False]
+
+
+def test_a_setting_that_is_declared_secret_leaves_the_records(load):
+    system = load(login="hunter2")
+    train(system, login=system.settings.login, prompt="learnt")
+    assert not any(b"hunter2" in file.read_bytes() for file in system.trained_dir.rglob("*.json"))
+    assert (load().main.settings.login, load().main.settings.prompt) == ("", "learnt")

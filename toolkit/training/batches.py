@@ -13,7 +13,7 @@ from toolkit.training.settings import Training
 
 Example = Mapping[str, Sequence[float]]
 
-_NO_LOSS = -100
+NO_LOSS = -100
 
 
 class Batch(NamedTuple):
@@ -38,13 +38,20 @@ def validation_batches(examples: Sequence[Example], size: int, rank: int, worker
 
 
 def collate(examples: Sequence[Example], padding: int) -> dict[str, torch.Tensor]:
+    """Padded tensors. For preferences, the chosen outputs fill the first half and the rejected ones the second."""
+    if _is_preference(examples[0]):
+        rejected = [
+            {"input_ids": one["rejected_input_ids"], "labels": one["rejected_labels"]} for one in examples
+        ]
+        examples = [*examples, *rejected]
+
     def pad(rows: Sequence[Sequence[float]], value: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
 
     return {
         "input_ids": pad([example["input_ids"] for example in examples], padding),
         "attention_mask": pad([[1] * len(example["input_ids"]) for example in examples], 0),
-        "labels": pad([example["labels"] for example in examples], _NO_LOSS),
+        "labels": pad([example["labels"] for example in examples], NO_LOSS),
     }
 
 
@@ -60,8 +67,15 @@ def _split(steps: Sequence[Sequence[Example]], parts: int) -> list[Batch]:
     return batches
 
 
+def _is_preference(example: Example) -> bool:
+    return "rejected_labels" in example
+
+
 def _targets(examples: Sequence[Example]) -> int:
-    return sum(label != _NO_LOSS for example in examples for label in example["labels"])
+    """What the loss is a mean over: preferences, or else tokens."""
+    if examples and _is_preference(examples[0]):
+        return len(examples)
+    return sum(label != NO_LOSS for example in examples for label in example["labels"])
 
 
 def _in_training_order(examples: Sequence[Example], settings: Training, seed: int) -> list[Example]:
@@ -81,7 +95,8 @@ def _in_training_order(examples: Sequence[Example], settings: Training, seed: in
         batches = [
             grouped[at : at + settings.batch_size] for at in range(0, len(grouped), settings.batch_size)
         ]
-        mixed = [*torch.randperm(len(batches) - 1, generator=generator).tolist(), -1]  # the short one last
+        last = len(batches) - 1  # it may be short, so it stays last
+        mixed = [*torch.randperm(last, generator=generator).tolist(), last]
         order += [chosen[place] for batch in mixed for place in batches[batch]]
     return [examples[index] for index in order]
 

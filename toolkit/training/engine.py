@@ -17,7 +17,9 @@ from transformers import Trainer, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput
 
 from toolkit.base.errors import ToolkitError, first_line
+from toolkit.models.memory import is_out_of_memory
 from toolkit.training.batches import Batch, collate
+from toolkit.training.orpo import mean_log_probabilities, orpo_loss
 from toolkit.workers import lost_contact
 
 
@@ -38,6 +40,7 @@ class BatchTrainer(Trainer):
     """Its data sets are lists of this worker's `Batch`es. A step's loss is the mean over all of its targets."""
 
     loss_is_scaled_for_ga = True
+    orpo_beta: float | None = None  # set where the examples are preferences
 
     def get_train_dataloader(self) -> DataLoader:
         return self._loader(self.train_dataset)
@@ -55,11 +58,10 @@ class BatchTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], **_: Any) -> Tensor:
         share, number = inputs.pop("share"), inputs.pop("number")
-        torch.manual_seed(
-            self.args.seed * 1_000_003 + number
-        )  # dropout, whoever has the batch, and after a resume
+        # Dropout must be the same whichever worker has the batch, and after a resume.
+        torch.manual_seed(self.args.seed * 1_000_003 + number)
         # Gradients are averaged over the workers.
-        loss = model(**inputs).loss * share * self.args.world_size
+        loss = self._mean_loss(model, inputs) * share * self.args.world_size
         # The Trainer itself leaves a non-finite loss out of its logs, and goes on.
         if not math.isfinite(value := loss.item()):
             raise ToolkitError(
@@ -67,6 +69,13 @@ class BatchTrainer(Trainer):
                 "model was replaced. Lower the learning_rate, or use --precision fp32."
             )
         return loss
+
+    def _mean_loss(self, model: Any, inputs: dict[str, Any]) -> Tensor:
+        if self.orpo_beta is None:
+            return model(**inputs).loss
+        log_probabilities = mean_log_probabilities(model, inputs, self.model.config.is_encoder_decoder)
+        chosen, rejected = log_probabilities.chunk(2)
+        return orpo_loss(chosen, rejected, self.orpo_beta).mean()
 
     @torch.no_grad()
     def evaluation_loop(self, batches: DataLoader, **_: Any) -> EvalLoopOutput:
@@ -80,7 +89,7 @@ class BatchTrainer(Trainer):
         try:
             super()._save_checkpoint(*arguments)
         except (OSError, RuntimeError, SafetensorError) as error:
-            if lost_contact(error) or isinstance(error, torch.OutOfMemoryError):
+            if lost_contact(error) or is_out_of_memory(error):
                 raise
             raise ToolkitError(
                 f"Cannot save a checkpoint in {self.args.output_dir} ({first_line(error)}). Free some disk "

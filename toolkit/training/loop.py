@@ -20,9 +20,11 @@ from toolkit import workers
 from toolkit.base.console import note, progress
 from toolkit.base.errors import ToolkitError
 from toolkit.models.loading import free_memory
+from toolkit.models.memory import is_out_of_memory
 from toolkit.runtime import Runtime
 from toolkit.training.batches import Example, training_batches, validation_batches
 from toolkit.training.engine import Arguments, BatchTrainer, ShardedTrainer
+from toolkit.training.memory import should_shard
 from toolkit.training.preparation import Kind, prepare
 from toolkit.training.settings import Training
 
@@ -37,6 +39,7 @@ class Job:
     work: Path  # for checkpoints
     runtime: Runtime
     out: Path
+    orpo_beta: float | None = None
     done: int = 0  # steps
 
     def finish(self) -> tuple[Path, dict[str, Any]]:
@@ -60,10 +63,12 @@ class Job:
         logging.disable_progress_bar()  # one for each checkpoint
         try:
             state = self._train()
-        except torch.OutOfMemoryError:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             raise ToolkitError(
-                f"Training the {self.out.name} exhausts the GPU's memory. Set its lora_rank (16, say), turn on "
-                "activation_checkpointing, trade batch_size for accumulation, or turn on fsdp with --devices all."
+                f"Training the {self.out.name} exhausts the memory. Set its lora_rank (16, say), turn on "
+                "activation_checkpointing, trade batch_size for accumulation, or use several GPUs with --devices all."
             ) from None
         finally:
             if bars:
@@ -72,67 +77,73 @@ class Job:
         return state
 
     def _train(self) -> TrainerState:
-        settings, runtime, name, device = (
-            self.settings,
-            self.runtime,
-            self.out.name,
-            self.runtime.torch_device,
-        )
-        rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-        transformers.set_seed(runtime.seed)
+        name = self.out.name
+        transformers.set_seed(self.runtime.seed)
         resume = str(self.work / f"checkpoint-{self.done}") if self.done else None
         # The Trainer restores weights by their stored names, and misses any that loading would rename.
-        model = prepare(
-            resume if resume and not settings.lora_rank else self.base, self.kind, settings, runtime
-        )
-        batches, accumulation = training_batches(self.train, settings, runtime.seed, rank, size)
-        steps = len(batches) // accumulation
-        interval = math.ceil(steps / settings.checkpoints)
+        start = resume if resume and not self.settings.lora_rank else self.base
+        model = prepare(start, self.kind, self.settings, self.runtime)
         try:
-            arguments = Arguments(
-                output_dir=str(self.work),
-                run_name=f"{self.out.parent.name}/{name}",
-                num_train_epochs=1,
-                gradient_accumulation_steps=accumulation,
-                learning_rate=settings.learning_rate,
-                weight_decay=settings.weight_decay,
-                warmup_steps=round(settings.warmup * steps),
-                activation_checkpointing=settings.activation_checkpointing,
-                bf16=runtime.dtype(generating=True) == torch.bfloat16,
-                use_cpu=device.type == "cpu",
-                ddp_find_unused_parameters=True,
-                eval_strategy="steps",
-                eval_steps=interval,
-                save_steps=interval,
-                save_total_limit=2,
-                metric_for_best_model="loss",
-                logging_steps=10,
-                report_to=settings.report_to or "none",
-                disable_tqdm=True,
-                seed=runtime.seed,
-            )
-            if device.index is not None:
-                torch.cuda.set_device(device)
-            trainer = (ShardedTrainer if settings.fsdp and size > 1 else BatchTrainer)(
-                model,
-                arguments,
-                train_dataset=batches,
-                eval_dataset=validation_batches(self.validation, settings.batch_size, rank, size),
-            )
+            trainer, steps = self._trainer(model)
         except (ValueError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise
             raise ToolkitError(f"Cannot start training the {name}: {error}") from error
-        trainer.remove_callback(PrinterCallback)
-        for callback in trainer.callback_handler.callbacks:
-            if isinstance(callback, TensorBoardCallback) and callback.logging_dir is None:
-                callback.logging_dir = str(self.out.parent / ".logs" / name)  # `work` is removed at the end
         if self.done:
             note(f"Resuming the {name} at step {self.done:,} of {steps:,}.")
         else:
+            device = self.runtime.torch_device
             note(f"Training the {name}: {len(self.train):,} examples, {steps:,} steps, on {device}.")
         with progress(f"Training the {name}", steps, self.done) as advance:
             trainer.add_callback(_Report(advance))
             trainer.train(resume_from_checkpoint=resume)
         return trainer.state
+
+    def _trainer(self, model: Any) -> tuple[BatchTrainer, int]:
+        """This worker's trainer, and the number of steps."""
+        settings, device = self.settings, self.runtime.torch_device
+        rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        batches, accumulation = training_batches(self.train, settings, self.runtime.seed, rank, size)
+        steps = len(batches) // accumulation
+        arguments = self._arguments(steps, accumulation)
+        if device.index is not None:
+            torch.cuda.set_device(device)
+        trainer_class = ShardedTrainer if should_shard(model, settings, size, device) else BatchTrainer
+        validation = validation_batches(self.validation, settings.batch_size, rank, size)
+        trainer = trainer_class(model, arguments, train_dataset=batches, eval_dataset=validation)
+        trainer.orpo_beta = self.orpo_beta
+        trainer.remove_callback(PrinterCallback)
+        for callback in trainer.callback_handler.callbacks:
+            if isinstance(callback, TensorBoardCallback) and callback.logging_dir is None:
+                # Not in `work`, which is removed at the end.
+                callback.logging_dir = str(self.out.parent / ".logs" / self.out.name)
+        return trainer, steps
+
+    def _arguments(self, steps: int, accumulation: int) -> Arguments:
+        settings, runtime = self.settings, self.runtime
+        interval = math.ceil(steps / settings.checkpoints)
+        return Arguments(
+            output_dir=str(self.work),
+            run_name=f"{self.out.parent.name}/{self.out.name}",
+            num_train_epochs=1,  # the batches hold all epochs
+            gradient_accumulation_steps=accumulation,
+            learning_rate=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            warmup_steps=round(settings.warmup * steps),
+            activation_checkpointing=settings.activation_checkpointing,
+            bf16=runtime.dtype(generating=True) == torch.bfloat16,
+            use_cpu=runtime.torch_device.type == "cpu",
+            ddp_find_unused_parameters=True,
+            eval_strategy="steps",
+            eval_steps=interval,
+            save_steps=interval,
+            save_total_limit=2,
+            metric_for_best_model="loss",
+            logging_steps=10,
+            report_to=settings.report_to or "none",
+            disable_tqdm=True,
+            seed=runtime.seed,
+        )
 
 
 def _last_state(work: Path) -> TrainerState | None:

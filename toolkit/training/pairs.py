@@ -97,9 +97,6 @@ def drop_too_long(examples: Iterable[dict[str, list[int]]], longest: int) -> lis
     return kept
 
 
-fitting = drop_too_long
-
-
 def _is_wanted(lang: str, languages: Collection[str]) -> bool:
     """Asking for `pt` also asks for `pt-BR`."""
     return not languages or lang in languages or lang.partition("-")[0] in languages

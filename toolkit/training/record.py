@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from toolkit.base.console import warn
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest, file_digest, write_atomic
+from toolkit.base.privacy import HIDDEN, storable, without_secrets_of
 from toolkit.sources.checkpoints import IN_CACHE, local_folder, resolve
 from toolkit.sources.records import (
     MODEL_RECORD,
@@ -37,11 +38,13 @@ def save_tables(folder: Path, tables: Mapping[str, str], **fields: Any) -> None:
     (folder / MODEL_RECORD).unlink(missing_ok=True)  # so that a half-replaced folder is never run
     for name, content in tables.items():
         write_atomic(folder / name, content)
-    ModelRecord(
+    record = ModelRecord(
         identity=digest([file_digest(folder / name) for name in tables]),
         files={name: (folder / name).stat().st_size for name in tables},
         **fields,
-    ).write(folder / MODEL_RECORD)
+    )
+    record.settings, record.usage = storable(record.settings), storable(record.usage)
+    record.write(folder / MODEL_RECORD)
 
 
 def attach(system: System, setting: str) -> str:
@@ -60,17 +63,35 @@ def finish(
     models = {part: record for part in parts if (record := ModelRecord.find(folder / part))}
     if len(models) < len(parts):
         return False
+    for part, record in models.items():
+        _remove_declared_secrets(system, record, folder / part)
     earlier = SystemRecord.read(folder / SYSTEM_RECORD) if (folder / SYSTEM_RECORD).is_file() else None
     SystemRecord(
         system=system.origin.name,
         recipe=system.origin.recipe,
         languages=list(languages),
         models={part: ModelSummary(**record.model_dump()) for part, record in models.items()},
-        results=results or {},
+        results=_without_secrets(system, results or {}),
     ).write(folder / SYSTEM_RECORD)
     _remove_unused_copies(folder, earlier)
     system.forget_models()
     return True
+
+
+def _remove_declared_secrets(system: System, record: ModelRecord, folder: Path) -> None:
+    """A record is made without the settings whose names say secret. Only the system knows those declared so."""
+    cleaned = _without_secrets(system, record.settings), _without_secrets(system, record.usage)
+    if cleaned != (record.settings, record.usage):
+        record.settings, record.usage = cleaned
+        record.write(folder / MODEL_RECORD)
+
+
+def _without_secrets(system: System, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(system, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(system, item) for item in value]
+    return without_secrets_of(system.settings, value) if isinstance(value, str) else value
 
 
 def _remove_unused_copies(folder: Path, earlier: SystemRecord | None) -> None:
@@ -113,6 +134,11 @@ class Trained(NamedTuple):
     record: ModelRecord
 
 
+def after_preferences(part: str) -> str:
+    """The folder of a model that was tuned on preferences. While it is listed, it runs in the place of `part`."""
+    return f"{part}-orpo"
+
+
 def trained_model(system: System, part: str, setting: str = "model") -> Trained | None:
     """The model to run as `part`: the trained one, unless the user set `setting` to another than its base.
 
@@ -120,6 +146,8 @@ def trained_model(system: System, part: str, setting: str = "model") -> Trained 
     """
     folder, chosen = system.trained_dir, getattr(system.settings, setting)
     models = trained_models(system)
+    if after_preferences(part) in models:
+        part = after_preferences(part)
     trained = models.get(part)
     if models and not trained and SystemRecord.read(folder / SYSTEM_RECORD).system != system.origin.name:
         raise ToolkitError(f"{folder} has no {part}. Name a folder that {system.origin.name} trained.")
@@ -144,7 +172,11 @@ def as_trained(system: System, model: Trained | None) -> Any:
         return system.settings
     files = {key: str(model.folder.parent / name) for key, name in model.record.attachments.items()}
     given = {key.partition(".")[0] for key in system.origin.overrides}
-    usage = {key: value for key, value in (model.record.usage | files).items() if key not in given}
+    usage = {
+        key: value
+        for key, value in (model.record.usage | files).items()
+        if key in type(system.settings).model_fields and key not in given and HIDDEN not in str(value)
+    }
     return system.settings.model_copy(update=usage)
 
 

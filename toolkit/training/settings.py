@@ -37,7 +37,7 @@ class Training(Settings):
     lora_targets: Names = Field(default=[])  # module names; the attention projections unless given
     checkpoints: PositiveInt = 6  # how many times in all to validate and save
     activation_checkpointing: bool = False
-    fsdp: bool = False  # shard the model over the workers, in place of a copy on each
+    fsdp: bool | None = None  # shard the model over the workers; by default, if a copy on each would not fit
     report_to: Names = Field(default=[])  # "wandb", "tensorboard", or another of the Trainer's integrations
 
     @model_validator(mode="after")
@@ -45,3 +45,14 @@ class Training(Settings):
         if self.fsdp and self.lora_rank:
             raise ValueError("fsdp is for training all weights: turn it off, or set lora_rank to 0")
         return self
+
+
+class PairTraining(Settings):
+    """The settings of a system that tunes a model on pairs."""
+
+    trained: str = ""  # a folder to train into and run from, in place of the cache
+    pairs: Names = Field(default=["train"])  # splits, public data sets or files
+    max_pairs: NonNegativeInt = 0  # from each source; 0 is all
+    all_of_dev: bool = False
+    validation: Share = 0.05  # the share of the pairs that chooses the best checkpoint
+    training: Training = Training()

@@ -9,13 +9,14 @@ from transformers import AutoModelForSeq2SeqLM
 from tests.tiny import tiny_mt5, tiny_nllb, tiny_qwen2
 from toolkit import Row, Runtime, ToolkitError
 from toolkit.generation.rewriter import Rewriter
-from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Codec
 from toolkit.models.loading import load_tokenizer
 from toolkit.sources.records import DataRecord, ModelRecord
 from toolkit.training import loop
 from toolkit.training.batches import collate
-from toolkit.training.record import seen_by
+from toolkit.training.orpo import mean_log_probabilities
+from toolkit.training.preparation import prepare
+from toolkit.training.record import Trained, seen_by
 from toolkit.training.settings import Training
 from toolkit.training.trainer import fine_tune
 
@@ -81,7 +82,9 @@ def test_a_finished_model_is_skipped_and_outlives_a_failed_retraining(mt5, capsy
 
 
 def test_the_best_checkpoint_is_kept_with_its_own_output_head(mt5):
-    contrary = [{**example, "labels": [60, 61, 62]} for example in EXAMPLES[:4]]
+    # The base model writes such letters, and training teaches it to write other things.
+    letters = load_tokenizer(mt5, Runtime()).convert_tokens_to_ids(list("CFJ"))
+    contrary = [{**example, "labels": letters} for example in EXAMPLES[:4]]
     record = tune(
         mt5, validation=contrary, learning_rate=0.03, epochs=4, checkpoints=4, freeze_embeddings=True
     )
@@ -103,18 +106,23 @@ def test_accumulation_equals_a_larger_batch(mt5):
 def test_an_nllb_adapter_moves_with_its_base_and_names_no_path(tmp_path):
     base = tiny_nllb(tmp_path / "nllb")
     codec = Codec(load_tokenizer(base, Runtime()))
-    examples = [{"input_ids": codec.encode("ты", lang="ru"), "labels": codec.encode("you", lang="en")}] * 4
-    record = tune(base, train=examples, validation=examples, lora_rank=2, activation_checkpointing=True)
+    examples = [{"input_ids": codec.encode("ты", lang="ru"), "labels": codec.encode("FOX", lang="en")}] * 4
+    how = {"lora_rank": 2, "learning_rate": 0.03, "checkpoints": 1}
+    record = tune(base, train=examples, validation=examples, activation_checkpointing=True, **how)
     assert not any(str(tmp_path).encode() in content for content in contents("out/model").values())
     assert {key.split(".")[-3] for key in load_file("out/model/adapter_model.safetensors")} == {
         "q_proj", "k_proj", "v_proj", "out_proj"
     }  # fmt: skip
+    plain = AutoModelForSeq2SeqLM.from_pretrained(base)
     shutil.rmtree(base)
     moved = Path("out").rename("moved") / "model"
     rewriter = Rewriter(record.backbone(moved), Runtime("cpu"), {"a": moved})
-    assert rewriter.rewrite(
-        ["ты"], Decoding(max_new_tokens=8), adapter="a", source_lang="ru", target_lang="en"
-    )
+    with torch.inference_mode():
+        tuned, untuned = (
+            model(**collate(examples, 1)).loss.item() for model in (rewriter.backbone.model, plain)
+        )
+    assert tuned == pytest.approx(record.results["validation_loss"], rel=1e-4)
+    assert tuned < untuned - 0.1
 
 
 def test_a_chat_model_learns_from_the_answer_alone(tmp_path):
@@ -149,3 +157,37 @@ def test_mistakes_are_explained_and_cost_no_files(mt5):
     with pytest.raises(ToolkitError, match="no training made"):
         tune(mt5, "mine")
     assert contents("mine") == {"notes.txt": b"keep"}
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_orpo_goes_on_from_an_earlier_training_and_lowers_the_rejected_outputs(mt5, rank):
+    first = Trained(Path("out/first"), tune(mt5, "out/first", lora_rank=rank, epochs=1, checkpoints=1))
+    preferences = [
+        example | {"rejected_input_ids": example["input_ids"], "rejected_labels": [70, 71, 1]}
+        for example in EXAMPLES[:4]
+    ]
+
+    def log_probabilities(folder):
+        model = prepare(str(folder), "seq2seq", Training(lora_rank=rank), Runtime("cpu")).eval()
+        return mean_log_probabilities(model, collate(preferences, 0), True).view(2, -1).mean(1)
+
+    def go_on(out, beta, learning_rate):
+        settings = Training(epochs=2, learning_rate=learning_rate, checkpoints=1, dropout=False)
+        options = {"orpo_beta": beta, "ranked_by": ["judge"]}
+        return fine_tune(
+            first, "seq2seq", preferences, preferences, settings, Path(out), Runtime("cpu"), **options
+        )
+
+    go_on("out/still", 1, 1e-12)
+    torch.testing.assert_close(log_probabilities("out/still"), log_probabilities("out/first"))
+    go_on("out/weak", 1e-9, 1e-2)
+    record = go_on("elsewhere/strong", 10, 1e-2)
+    assert log_probabilities("elsewhere/strong")[1] < log_probabilities("out/weak")[1]
+    assert (record.adapter, record.base, record.ranked_by) == (rank > 0, "mt5", ["judge"])
+
+
+def test_a_record_holds_no_secret(mt5):
+    usage = {"prompt": "Fix: ", "api_key_2": "hunter2", "server": {"credentials": "me:hunter2"}}
+    record = tune(mt5, epochs=0.3, checkpoints=1, record={"usage": usage})
+    assert record.usage["prompt"] == "Fix: "
+    assert b"hunter2" not in contents("out/model")["training.json"]
