@@ -23,13 +23,13 @@ class Direct:
     def __init__(self, system: Any) -> None:
         self.system, runtime = system, system.runtime
         first = system.trained_dir / "adapter1"
-        base = runtime.checkpoint(system.adapters["adapter1"].backbone(first))
+        base = runtime.checkpoint(system.adapters.source)
         self.tokenizer = AutoTokenizer.from_pretrained(base)
         backbone = AutoModelForSeq2SeqLM.from_pretrained(
             base, dtype=runtime.dtype(generating=True), use_kernels=False
         )
         self.model = PeftModel.from_pretrained(backbone, first, "adapter1")
-        for name in list(system.adapters)[1:]:
+        for name in system.adapters.names[1:]:
             self.model.load_adapter(system.trained_dir / name, name)
         self.model.to(runtime.torch_device).eval()
         embedder = runtime.checkpoint(system.settings.ranking.embedder)
@@ -38,15 +38,18 @@ class Direct:
     def generate(self, row: Row) -> list[str]:
         how, candidates = self.system.settings.decoding, []
         options = how.model_dump(include={"temperature", "top_k", "top_p", "max_new_tokens"})
-        inputs = self.tokenizer(self.system.prompt + row.text, return_tensors="pt").to(self.model.device)
-        for name in self.system.adapters:
+        inputs = self.tokenizer(self.system.adapters.settings.prompt + row.text, return_tensors="pt").to(
+            self.model.device
+        )
+        for name in self.system.adapters.names:
             self.model.set_adapter(name)
             ids = self.model.generate(**inputs, do_sample=True, num_return_sequences=how.samples, **options)
             candidates += self.tokenizer.batch_decode(ids, skip_special_tokens=True)
         return [text for text in candidates if text.strip()]
 
     def choose(self, row: Row, candidates: list[str]) -> str:
-        neutrality = self.system.ranker.neutrality([Row(text, row.lang) for text in candidates])
+        classify, _ = self.system.ranker.loaded
+        neutrality = classify([Row(text, row.lang) for text in candidates])
         vectors = self.embedder.encode([row.text, *candidates], normalize_embeddings=True)
         scores = self.system.settings.ranking.score(neutrality, (vectors[1:] @ vectors[0]).clip(0, 1))
         return candidates[np.argmax(scores)]

@@ -1,15 +1,20 @@
-"""The handle of a system that chooses between its candidates, as in `ranker = Reranker("ranking")`."""
+"""The handles that rank a system's candidates, as in `ranker = Reranker("ranking")`."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evaluation.needs import ranking_needs
 from evaluation.neutrality import load_neutrality
+from evaluation.protocols import NGRAMS
 from toolkit.ranking import Candidate, Neutrality, Ranker, RankingSettings
+from toolkit.runtime import Runtime
+from toolkit.sources.checkpoints import local_folder, resolve
 from toolkit.system import Handle, Need, Provenance
 from toolkit.task.rows import Row
 
 if TYPE_CHECKING:
+    from evaluation import Scorer
     from toolkit.models.encoders import Embedder
 
 
@@ -49,3 +54,34 @@ class Reranker(Handle[tuple[Neutrality, "Embedder"]]):
         ranker = Ranker(self.settings, neutrality, self.runtime)
         ranker.embedder = embedder
         return ranker
+
+
+class ProtocolJudge(Handle["Scorer"]):
+    """The protocol that ranks candidates for preference tuning, by their J without references. No run uses it."""
+
+    in_use = False
+
+    def checkpoints(self) -> list[Need]:
+        return self.load().needs()
+
+    def model_names(self) -> list[str]:
+        """For `ranked_by`. A record holds no path, so a local model goes by its folder's name and its revision."""
+        scorer = self.load()
+        names = [str(need.name) for need in scorer.needs() if need.weights]
+        names = [
+            f"{Path(name).name}@{resolve(name).revision}" if local_folder(name) else name for name in names
+        ]
+        if any(metric.is_among({NGRAMS: None}) for metric in scorer.metrics.values()):
+            names.insert(0, NGRAMS)
+        return list(dict.fromkeys(names)) or [f"the protocol {scorer.protocol.name}"]
+
+    def load(self) -> "Scorer":
+        from evaluation import Scorer
+
+        # A runtime of its own, so that it scores in fp32 whatever precision the training has.
+        runtime = Runtime(self.runtime.device, seed=self.runtime.seed)
+        return Scorer(self.system.settings.preferences.protocol or None, runtime, keep_loaded=False)
+
+    def score(self, rows: Sequence[Row], outputs: Sequence[str]) -> list[float]:
+        found = self.loaded([row.text for row in rows], outputs, lang=[row.lang for row in rows])
+        return list(found["j"].tolist())

@@ -3,14 +3,16 @@
 `evaluation.reranker.Reranker` is one more. For another kind, subclass `Model` and write `load`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from toolkit.generation.settings import Decoding
+from toolkit.generation.text import Codec, UntranslatableError
 from toolkit.sources.records import MODEL_RECORD, ModelRecord
-from toolkit.system import Handle, Need, Provenance
+from toolkit.system import Fallback, Handle, Need, Provenance
+from toolkit.task.languages import language
 from toolkit.task.rows import Row
 from toolkit.training import record
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from toolkit.generation.chat import Chat, Messages, Reply
     from toolkit.generation.rewriter import Rewriter
     from toolkit.models import encoders
+    from toolkit.training.preparation import Kind
 
 Loaded = TypeVar("Loaded")
 
@@ -32,6 +35,8 @@ class Model(Handle[Loaded]):
     `shipped` is a trained folder that comes with the system, and serves until the user has trained.
     `must_train` marks the results as untuned until then.
     """
+
+    kind: ClassVar["Kind"]  # for `fine_tune`
 
     def __init__(
         self,
@@ -116,6 +121,27 @@ class Model(Handle[Loaded]):
     def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
         return record.seen_by([self.trained.record] if self.trained else [], rows)
 
+    def fine_tune(
+        self,
+        train: Sequence[Any],
+        validation: Sequence[Any],
+        *,
+        base: record.Trained | None = None,
+        part: str = "",
+        changes: Mapping[str, Any] = {},
+        **details: Any,
+    ) -> ModelRecord:
+        """Call `trainer.fine_tune` with this model's base, folder and settings, unless others are given."""
+        from toolkit.models.loading import free_memory
+        from toolkit.training.trainer import fine_tune
+
+        settings = self.system.settings
+        start = base or getattr(settings, self.base)
+        training = getattr(settings, self.training).model_copy(update=changes)
+        out = self.system.trained_dir / (part or self.trained_as)
+        free_memory()
+        return fine_tune(start, self.kind, train, validation, training, out, self.runtime, **details)
+
     def forget(self) -> None:
         super().forget()
         vars(self).pop("trained", None)
@@ -143,6 +169,8 @@ class _Decoder(Model[Loaded]):
 class Generator(_Decoder["Rewriter"]):
     """An encoder-decoder, such as mT0, BART or NLLB."""
 
+    kind = "seq2seq"
+
     def load(self) -> "Rewriter":
         from toolkit.generation.rewriter import Rewriter
 
@@ -150,7 +178,22 @@ class Generator(_Decoder["Rewriter"]):
 
     def rewrite(self, texts: Sequence[str], prefix: str | Sequence[str] = "") -> list[list[str]]:
         """Each text's candidates, best first. Where the model gives none, the text stands in, as a `Kept`."""
-        return self.loaded.rewrite(texts, self.decoding, prefix=prefix)
+        return self.loaded.rewrite(texts, self.decoding, prefix=prefix) if texts else []
+
+    def codec(self) -> Codec:
+        """For making training examples: it tokenises as a run of the base model does."""
+        from toolkit.models.loading import load_tokenizer
+
+        return Codec(load_tokenizer(getattr(self.system.settings, self.base), self.runtime))
+
+
+def missing_language(codec: Codec, lang: str) -> Fallback | None:
+    """The fallback for the rows of a language that an NLLB model lacks."""
+    try:
+        codec.language_id(lang)
+    except UntranslatableError:
+        return Fallback(f"the NLLB model has no {language(lang).name} ({lang})")
+    return None
 
 
 class Translator(Generator):
@@ -160,7 +203,7 @@ class Translator(Generator):
         return self.checkpoints() if set(languages) - {"en"} else []
 
     def to_english(self, rows: Sequence[Row]) -> list[Row]:
-        """A row's text is empty where it could not be translated."""
+        """A row's text is empty where it could not be translated, and a `Fallback` if its language is why."""
         texts = self._translate(rows, lambda lang: (lang, "en"))
         return [Row(text, "en") for text in texts]
 
@@ -172,7 +215,10 @@ class Translator(Generator):
         texts = [row.text for row in rows]
         for lang in sorted({row.lang for row in rows} - {"en"}):
             own = [index for index, row in enumerate(rows) if row.text and row.lang == lang]
-            found = self.loaded.translate([texts[index] for index in own], self.decoding, *direction(lang))
+            if (refusal := missing_language(self.loaded.codec, lang)) is not None:
+                found: list[str] = [refusal] * len(own)
+            else:
+                found = self.loaded.translate([texts[i] for i in own], self.decoding, *direction(lang))
             for index, text in zip(own, found, strict=True):
                 texts[index] = text
         return texts
@@ -180,6 +226,8 @@ class Translator(Generator):
 
 class ChatModel(_Decoder["Chat"]):
     """A causal model that runs in this process."""
+
+    kind = "causal"
 
     def load(self) -> "Chat":
         from toolkit.generation.chat import Chat
@@ -196,6 +244,8 @@ class Classifier(Model["encoders.Classifier"]):
 
     `tokenizer` is the setting that names the default model's tokenizer, if it has none of its own.
     """
+
+    kind = "classifier"
 
     def __init__(self, setting: str, *, tokenizer: str = "", **options: Any) -> None:
         super().__init__(setting, **options)

@@ -1,12 +1,17 @@
+"""Translate into English, detoxify there, and translate back."""
+
 import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from toolkit import Fallback, Row, Settings, System
 from toolkit.generation.settings import Decoding
 from toolkit.generation.text import Kept
-from toolkit.system import Need
-from toolkit.task.languages import LANGUAGE_NAMES
+from toolkit.handles import missing_language
+from toolkit.task.languages import language
+
+from .models import OneAtATime
+
+_UNTRANSLATED = Fallback("empty or cut-off translation")
 
 
 class BacktranslationSettings(Settings):
@@ -23,80 +28,74 @@ class BacktranslationSettings(Settings):
 
 class Backtranslation(System):
     settings: BacktranslationSettings
-    chunk_size = 2048  # each chunk loads every model anew
-    loaded: tuple[type, str, Any] | None = None
+
+    models = OneAtATime(lambda self, lang: self.models_for(lang))
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         settings, texts = self.settings, [row.text for row in rows]
-        langs = sorted({row.lang for row in rows})
-        direct = {"ru"} if settings.russian else set()
+        languages = {row.lang for row in rows}
+        russian = {lang for lang in languages if language(lang).base == "ru" and settings.russian}
+        english = {lang for lang in languages if language(lang).base == "en"}
         # Hinglish has a model of its own. Going first and last, it leaves the others' model in memory.
-        foreign = sorted(set(langs) - direct - {"en"}, key=lambda lang: (lang != "hin", lang))
+        foreign = sorted(languages - russian - english, key=lambda lang: (lang != "hin", lang))
 
-        def stage(chosen: set[str], work: Any, *arguments: Any) -> None:
+        def step(chosen: set[str], work: Callable[..., list[str]], *arguments: str) -> None:
             """Replace the texts of the rows that are in the chosen languages and have not failed."""
             live = [
                 i for i, row in enumerate(rows) if row.lang in chosen and not isinstance(texts[i], Fallback)
             ]
-            if live:
-                for index, text in zip(live, work([texts[index] for index in live], *arguments), strict=True):
-                    texts[index] = text
+            outputs = work([texts[index] for index in live], *arguments) if live else []
+            for index, output in zip(live, outputs, strict=True):
+                texts[index] = output
 
-        stage(direct, self.detoxify, settings.russian, "")
+        step(russian, self.detoxify, settings.russian, "")
         for lang in foreign:
-            stage({lang}, self.translate, settings.to_english.replace("{lang}", lang), lang, "en")
-        stage({"en", *foreign}, self.detoxify, settings.model, settings.prefix)
+            step({lang}, self.translate, lang, "en")
+        step({*english, *foreign}, self.detoxify, settings.model, settings.prefix)
         for lang in reversed(foreign):
-            stage({lang}, self.translate, settings.from_english.replace("{lang}", lang), "en", lang)
+            step({lang}, self.translate, "en", lang)
         return texts
 
-    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
-        settings = self.settings
-        for lang in languages:
-            if lang == "ru" and settings.russian:
-                yield Need(settings.russian)
-                continue
-            yield Need(settings.model)
-            if lang == "hin":
-                yield Need(settings.hinglish)
-            elif lang != "en":
-                yield Need(settings.to_english.replace("{lang}", lang))
-                yield Need(settings.from_english.replace("{lang}", lang))
-
     def detoxify(self, texts: list[str], model: str, prefix: str) -> list[str]:
-        from toolkit.generation.rewriter import Rewriter
-
-        found = self.load(Rewriter, model).rewrite(texts, self.settings.decoding, prefix=prefix)
+        found = self.models.rewriter(model).rewrite(texts, self.settings.decoding, prefix=prefix)
+        # A text that was kept must not be translated back, as if it had been rewritten.
         return [
             Fallback("empty or cut-off rewrite") if isinstance(best, Kept) else best for best, *_ in found
         ]
 
-    def translate(self, texts: list[str], model: str, source: str, target: str) -> list[str]:
-        from toolkit.generation.chat import Chat
-        from toolkit.generation.rewriter import Rewriter
-
-        decoding, failed = self.settings.translation, Fallback("empty or cut-off translation")
-        source_name, target_name = LANGUAGE_NAMES[source], LANGUAGE_NAMES[target]
+    def translate(self, texts: list[str], source: str, target: str) -> list[str]:
         if "hin" in (source, target):
-            prompts = [f"{source_name}:\n{text}\n\n{target_name}:\n" for text in texts]
-            translations = []
-            for reply, *_ in self.load(Chat, self.settings.hinglish).complete(prompts, decoding):
-                # A causal model may go on to invent another example, which also ends its answer.
-                answer, *invented = re.split(r"\n+(?:Hinglish|English):", reply.text)
-                translations.append(answer if answer and (invented or not reply.cut_off) else failed)
-            return translations
-        prefix = self.settings.translation_prefix.replace("{source}", source_name).replace(
-            "{target}", target_name
-        )
-        found = self.load(Rewriter, model).translate(texts, decoding, source, target, prefix=prefix)
-        return [text or failed for text in found]
+            return self.translate_hinglish(texts, language(source).name, language(target).name)
+        translator = self.models.rewriter(self.translator(source, target))
+        if (refusal := missing_language(translator.codec, target if source == "en" else source)) is not None:
+            return [refusal] * len(texts)
+        prefix = self.settings.translation_prefix
+        prefix = prefix.replace("{source}", language(source).name).replace("{target}", language(target).name)
+        found = translator.translate(texts, self.settings.translation, source, target, prefix=prefix)
+        return [text or _UNTRANSLATED for text in found]
 
-    def load(self, kind: type, name: str) -> Any:
-        """One model is in memory at a time."""
-        from toolkit.models.loading import free_memory
+    def translate_hinglish(self, texts: list[str], source: str, target: str) -> list[str]:
+        prompts = [f"{source}:\n{text}\n\n{target}:\n" for text in texts]
+        translations = []
+        for reply, *_ in self.models.chat(self.settings.hinglish).complete(
+            prompts, self.settings.translation
+        ):
+            # A causal model may go on to invent another example, which also ends its answer.
+            answer, *invented = re.split(r"\n+(?:Hinglish|English):", reply.text)
+            translations.append(answer if answer and (invented or not reply.cut_off) else _UNTRANSLATED)
+        return translations
 
-        if self.loaded is None or self.loaded[:2] != (kind, name):
-            self.loaded = None
-            free_memory()
-            self.loaded = (kind, name, kind(name, self.runtime))
-        return self.loaded[2]
+    def translator(self, source: str, target: str) -> str:
+        if "hin" in (source, target):
+            return self.settings.hinglish
+        if target == "en":
+            return self.settings.to_english.replace("{lang}", language(source).base)
+        return self.settings.from_english.replace("{lang}", language(target).base)
+
+    def models_for(self, lang: str) -> list[str]:
+        base = language(lang).base
+        if base == "ru" and self.settings.russian:
+            return [self.settings.russian]
+        if base == "en":
+            return [self.settings.model]
+        return [self.translator(lang, "en"), self.settings.model, self.translator("en", lang)]

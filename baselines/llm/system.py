@@ -1,42 +1,53 @@
 """Prompt a chat model with an instruction, example pairs, and the lexicon's terms in the text."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from toolkit import Fallback, Provenance, Row, System, ToolkitError
-from toolkit.runner.preflight import check_pairs
-from toolkit.sources.lexicon import Lexicon, load_lexicon
-from toolkit.system import Need
-from toolkit.task.languages import LANGUAGE_NAMES
+from evaluation.reranker import ProtocolJudge
+from toolkit import Fallback, Row, ToolkitError
+from toolkit.handles import ChatModel
+from toolkit.sources.terms import Terms
+from toolkit.task.languages import language
 from toolkit.task.rows import Pair
-from toolkit.training import record
+from toolkit.tuning import Example, Tunable
 
 from .replies import CUT_OFF, rewrite_in
 from .settings import LLMSettings
+from .shots import Shots
 
 if TYPE_CHECKING:
-    from toolkit.generation.chat import Chat, Messages
+    from toolkit.generation.chat import ChatFormat, Messages
 
-    from .endpoint import Endpoint
-    from .examples import Examples
+    from .remote import Remote
 
 
-class LLM(System):
+class LLM(Tunable):
     settings: LLMSettings
+    usage = {"instructions", "examples", "shots", "hints"}
+    same_training = ("decoding", "use_trained", "stage")
+
+    model: ChatModel = ChatModel("model", trained_as="chat", when=lambda self: not self.settings.endpoint)
+    shots = Shots(when=lambda self: self.prompting.examples != "none")
+    judge = ProtocolJudge()
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
-        endpoint = self.endpoint  # a missing key shows before any model loads
+        return [pool[0] for pool in self.candidates(rows)]
+
+    def candidates(self, rows: Sequence[Row]) -> list[list[str]]:
         prompts = self.prompts(rows)
-        if endpoint:
-            replies = endpoint.complete(prompts)
+        if self.settings.endpoint:
+            pools = [[reply] for reply in self.remote.complete(prompts, [row.text for row in rows])]
         else:
-            found = self.chat.complete(prompts, self.settings.decoding)
-            replies = [Fallback(CUT_OFF) if best.cut_off else best.text for best, *_ in found]
-        return [rewrite_in(reply, row.text) for reply, row in zip(replies, rows, strict=True)]
+            found = self.model.complete(prompts)
+            pools = [[Fallback(CUT_OFF) if reply.cut_off else reply.text for reply in own] for own in found]
+        return [
+            [rewrite_in(reply, row.text) for reply in pool] for row, pool in zip(rows, pools, strict=True)
+        ]
 
     def prompts(self, rows: Sequence[Row]) -> "list[Messages]":
-        shown = self.examples.choose(rows) if self.examples else [[] for _ in rows]
+        shown = self.shots.choose(rows) if self.shots.in_use else [[] for _ in rows]
         return [self.prompt(row, pairs) for row, pairs in zip(rows, shown, strict=True)]
 
     def prompt(self, row: Row, pairs: Sequence[Pair]) -> "Messages":
@@ -46,90 +57,58 @@ class LLM(System):
             messages.append({"role": "user", "content": self.question(pair.toxic, pair.lang)})
             messages.append({"role": "assistant", "content": pair.neutral})
         messages.append({"role": "user", "content": self.question(row.text, row.lang)})
-        instruction = self.prompting.instructions.get(row.lang, self.prompting.instructions["default"])
-        instruction = instruction.replace("{language}", LANGUAGE_NAMES[row.lang])
-        messages[0]["content"] = f"{instruction}\n\n{messages[0]['content']}"
+        messages[0]["content"] = f"{self.instruction(row.lang)}\n\n{messages[0]['content']}"
         return messages
 
+    def instruction(self, lang: str) -> str:
+        instructions, spoken = self.prompting.instructions, language(lang)
+        key = next(key for key in (spoken.code, spoken.base, "default") if key in instructions)
+        return instructions[key].replace("{language}", spoken.name)
+
     def question(self, text: str, lang: str) -> str:
-        terms = dict.fromkeys(text[start:end] for start, end in self.lexicon.find(text, lang))
-        return (f"Words that may be rude: {', '.join(terms)}\n" if terms else "") + f"Text: {text}"
+        spans = self.terms.find(text, lang) if self.prompting.hints else []
+        terms = ", ".join(dict.fromkeys(text[start:end] for start, end in spans))
+        return f"Words that may be rude: {terms}\nText: {text}" if terms else f"Text: {text}"
 
-    def train(self) -> None:
-        from .training import tune
+    def examples(self, pairs: Sequence[Pair]) -> list[Example]:
+        from toolkit.generation.chat import ChatFormat
+        from toolkit.models.loading import load_tokenizer
 
-        self.require_local()
-        # A fresh system, so that an earlier training's prompt is not what the new one learns.
-        plain = LLM(self.settings.model_copy(update={"use_trained": False}), self.origin, self.runtime)
-        tune(self, plain.prompts)
+        chat = ChatFormat(load_tokenizer(self.settings.model, self.runtime), self.settings.model)
+        prompts = self.prompts([Row(pair.toxic, pair.lang) for pair in pairs])
+        return [example(chat, prompt, pair.neutral) for prompt, pair in zip(prompts, pairs, strict=True)]
 
-    def require_local(self) -> None:
+    def check_setup(self, languages: Collection[str], training: bool) -> None:
         if self.settings.endpoint:
-            raise ToolkitError(
-                "A model behind an endpoint cannot be trained here. Choose a recipe with a local one."
-            )
-
-    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
-        settings = self.settings if training else self.prompting
-        if training:
-            self.require_local()
-            check_pairs(settings.pairs, languages, settings.all_of_dev)
-            yield Need(settings.model, training=settings.training)
-        elif not self.endpoint:
-            yield Need(self.tuned.folder if self.tuned else settings.model)
-        if settings.hints:
-            load_lexicon(self.settings.lexicon)
-        if settings.examples == "nearest":
-            yield Need(settings.embedder)
-
-    def provenance(self) -> Provenance:
-        shown = self.examples.records if self.examples else []
-        tuned_on = record.trained_on([self.tuned.record] if self.tuned else [])
-        return Provenance(
-            trained_on=[data.model_dump() | {"use": "prompt examples"} for data in shown] + tuned_on
-        )
-
-    def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
-        # Retrieval alone does not count: a row's own pair never reaches its prompt.
-        return record.seen_by([self.tuned.record] if self.tuned else [], rows)
-
-    @cached_property
-    def prompting(self) -> LLMSettings:
-        return record.as_trained(self, self.tuned)
-
-    @cached_property
-    def tuned(self) -> record.Trained | None:
-        local = self.settings.use_trained and not self.settings.endpoint
-        return record.trained_model(self, "chat", "model") if local else None
+            if training:
+                raise ToolkitError("A model behind an endpoint cannot be trained here. Choose a local one.")
+            self.remote  # noqa: B018 (making it checks the key)
+        if not training and self.prompting.hints:
+            self.terms.check(languages)
 
     @property
     def chunk_size(self) -> int:
-        return max(128, 8 * self.settings.concurrency)
+        return max(128, 8 * self.settings.concurrency) if self.settings.endpoint else super().chunk_size
+
+    @property
+    def prompting(self) -> LLMSettings:
+        """The settings, with the kind of prompt that the model was tuned on, if it was."""
+        return self.settings if self.settings.endpoint else self.model.settings
 
     @cached_property
-    def examples(self) -> "Examples | None":
-        from .examples import Examples
-
-        return (
-            None
-            if self.prompting.examples == "none"
-            else Examples(self.prompting, self.languages, self.runtime)
-        )
+    def terms(self) -> Terms:
+        return Terms(self.settings.lexicon)
 
     @cached_property
-    def lexicon(self) -> Lexicon:
-        return Lexicon(load_lexicon(self.settings.lexicon) if self.prompting.hints else {})
+    def remote(self) -> "Remote":
+        from .remote import Remote
 
-    @cached_property
-    def endpoint(self) -> "Endpoint | None":
-        if not self.settings.endpoint:
-            return None
-        from .endpoint import Endpoint
+        return Remote(self)
 
-        return Endpoint(self.settings, self.runtime.seed)
 
-    @cached_property
-    def chat(self) -> "Chat":
-        from toolkit.generation.chat import Chat
-
-        return Chat(self.tuned.folder if self.tuned else self.settings.model, self.runtime)
+def example(chat: "ChatFormat", question: "Messages", answer: str) -> Example:
+    """Loss falls on the answer alone. That comes through the chat template too, so the model learns to end its turn."""
+    ids = chat.encode([*question, {"role": "assistant", "content": answer}])
+    both = zip(chat.encode(question), ids, strict=False)
+    asked = len(list(takewhile(lambda tokens: tokens[0] == tokens[1], both)))
+    return {"input_ids": ids, "labels": [-100] * asked + ids[asked:]}

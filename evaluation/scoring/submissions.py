@@ -231,7 +231,10 @@ def _summary(
     complete = [lang for lang, count in answered.items() if count == references.sizes[lang]]
     means = summarise(rows, signature, complete)
     given_away = references.are_given_away_by(table)
-    rankers = {name: manifest.models.get(name) for name in manifest.provenance.ranked_by}
+    # A local model that ranked for a training was not loaded by the run, and its name ends in its revision.
+    rankers = {
+        name: manifest.models.get(name, name.partition("@")[2]) for name in manifest.provenance.ranked_by
+    }
     applies = {
         marks.PARTIAL: answered != references.sizes,
         **dict.fromkeys(scorer.marks(answered), True),

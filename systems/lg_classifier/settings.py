@@ -4,17 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from toolkit import LANGUAGES, Settings
-from toolkit.base.errors import unknown
 from toolkit.generation.settings import Decoding
-from toolkit.training.settings import Names, Share, Training
+from toolkit.task.languages import check_language, language
+from toolkit.training.settings import PairTraining, Training
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class LGSettings(Settings):
+class LGSettings(PairTraining):
     model: str
-    trained: str
 
     prompt: str
     tags: bool
@@ -30,22 +28,19 @@ class LGSettings(Settings):
     decoding: Decoding
 
     stage: Literal["all", "rewriter", "gate", "none"]
-    pairs: Names
-    max_pairs: NonNegativeInt
     template_pairs: NonNegativeInt
-    all_of_dev: bool
-    validation: Share
-    training: Training
     gate_base: str
+    gate_texts: Literal["auto", "toxicity", "pairs"]
     max_gate_texts: NonNegativeInt
     gate_training: Training
 
+    def threshold_for(self, lang: str) -> float:
+        return self.thresholds.get(lang, self.thresholds.get(language(lang).base, self.threshold))
+
     @field_validator("thresholds")
     @classmethod
-    def _known_languages(cls, thresholds: dict[str, float]) -> dict[str, float]:
-        for lang in thresholds.keys() - LANGUAGES:
-            raise unknown("language in thresholds", lang, LANGUAGES)
-        return thresholds
+    def _by_language(cls, thresholds: dict[str, float]) -> dict[str, float]:
+        return {check_language(lang, "thresholds"): value for lang, value in thresholds.items()}
 
     @field_validator("gate_training")
     @classmethod

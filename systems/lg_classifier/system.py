@@ -1,177 +1,82 @@
 """LG+Classifier: tag toxic words, rewrite, and rewrite again what the gate still finds toxic."""
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
 
-from toolkit import Fallback, Provenance, Row, System, ToolkitError
-from toolkit.base.console import note, stderr
+from toolkit import Fallback, Row, System
 from toolkit.generation.text import Kept
-from toolkit.runner.preflight import check_pairs
-from toolkit.sources import datasets
-from toolkit.sources.lexicon import Lexicon
-from toolkit.system import Need
-from toolkit.training import record
+from toolkit.handles import Classifier, Generator, Translator
 
 from .settings import LGSettings
-from .tagging import tag, toxic_terms, without_echoes
-
-if TYPE_CHECKING:
-    from toolkit.generation.rewriter import Rewriter
-    from toolkit.models.encoders import Classifier
+from .tagging import Tagger, without_echoes
+from .training import check_training, train_stages
 
 
 class LGClassifier(System):
     settings: LGSettings
+    same_training = (
+        "decoding",
+        "passes",
+        "threshold",
+        "thresholds",
+        "gate",
+        "gate_tokenizer",
+        "translator",
+        "stage",
+    )
+
+    tagger = Tagger()
+    rewriter = Generator("model", trained_as="rewriter", must_train=True)
+    gate = Classifier(
+        "gate",
+        tokenizer="gate_tokenizer",
+        trained_as="gate",
+        base="gate_base",
+        training="gate_training",
+        must_train=True,
+        when=lambda self: self.settings.passes > 1,
+    )
+    translator = Translator("translator")  # for the paper's earlier model, which rewrote in English
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         outputs = self.rewrite(rows)
         flagged = list(range(len(rows)))
-        for _ in range(self.passes - 1):
-            latest = {index: Row(outputs[index] or rows[index].text, rows[index].lang) for index in flagged}
-            toxicity = 1 - self.gate.neutrality([row.text for row in latest.values()])
-            flagged = [
-                index
-                for index, p in zip(flagged, toxicity, strict=True)
-                if p > self.settings.thresholds.get(rows[index].lang, self.settings.threshold)
-            ]
-            if not flagged:
-                break
+        for _ in range(self.settings.passes - 1 if self.gate.in_use else 0):
+            latest = [Row(output or row.text, row.lang) for output, row in zip(outputs, rows, strict=True)]
+            flagged = self.still_toxic(latest, flagged)
             for index, output in zip(flagged, self.rewrite([latest[i] for i in flagged]), strict=True):
                 outputs[index] = output or outputs[index]
-        return [output or Fallback("the model gave no usable rewrite") for output in outputs]
+        return outputs
 
     def rewrite(self, rows: Sequence[Row]) -> list[str]:
-        """One pass. An output is empty where nothing usable came of it."""
-        languages, prompt = [row.lang for row in rows], self.as_trained.prompt
-        if self.settings.translator:
-            english = self.translate([row.text for row in rows], languages, to_english=True)
-            rows = [Row(text, "en") for text in english]
-        found = self.rewriter.rewrite(
-            [tag(row, self.lexicon) if row.text else "" for row in rows],
-            self.settings.decoding,
-            prefix=prompt,
-        )
-        outputs = [
-            "" if isinstance(best, Kept) else without_echoes(best, row.text, prompt)
-            for row, (best, *_) in zip(rows, found, strict=True)
-        ]
-        return self.translate(outputs, languages, to_english=False) if self.settings.translator else outputs
+        """One pass, through English if there is a translator."""
+        if not self.translator.in_use:
+            return self.tag_and_rewrite(rows)
+        rewritten = self.tag_and_rewrite(self.translator.to_english(rows))
+        return self.translator.from_english(rewritten, [row.lang for row in rows])
 
-    def translate(self, texts: Sequence[str], languages: Sequence[str], to_english: bool) -> list[str]:
-        texts = list(texts)
-        for lang in sorted(set(languages) - {"en"}):
-            own = [index for index, text in enumerate(texts) if text and languages[index] == lang]
-            source, target = (lang, "en") if to_english else ("en", lang)
-            found = self.translator.translate(
-                [texts[index] for index in own], self.settings.decoding, source, target
+    def tag_and_rewrite(self, rows: Sequence[Row]) -> list[str]:
+        prompt = self.rewriter.settings.prompt
+        found = self.rewriter.rewrite([self.tagger.tag(row) for row in rows], prompt)
+        outputs = []
+        for row, (best, *_) in zip(rows, found, strict=True):
+            output = "" if isinstance(best, Kept) else without_echoes(best, row.text, prompt)
+            failure = (
+                row.text if isinstance(row.text, Fallback) else Fallback("the model gave no usable rewrite")
             )
-            for index, text in zip(own, found, strict=True):
-                texts[index] = text
-        return texts
+            outputs.append(output or failure)
+        return outputs
+
+    def still_toxic(self, rows: Sequence[Row], indices: Sequence[int]) -> list[int]:
+        toxicity = self.gate.toxicity([rows[index].text for index in indices])
+        return [
+            i for i, p in zip(indices, toxicity, strict=True) if p > self.settings.threshold_for(rows[i].lang)
+        ]
 
     def train(self) -> None:
-        chosen = self.stages
-        from .training import train_gate, train_rewriter
+        train_stages(self, self.rewriter, self.gate)
 
-        stages = {"rewriter": train_rewriter, "gate": train_gate}
-        if "gate" in chosen:
-            self.runtime.checkpoint(self.settings.gate_base)  # fetched now, not in an hour
-        for name in chosen:
-            stages[name](self)
-            finished = record.finish(self, list(stages), self.origin.languages)
-        if not finished:
-            note("Runs stay untuned until both stages are trained. Train again without --set stage.")
-
-    def needs(self, languages: Collection[str], training: bool) -> Iterator[Need]:
-        settings = self.settings
-        with stderr.capture():  # its notes come again when the terms are used
-            toxic_terms(settings if training else self.as_trained)
+    def check_setup(self, languages: Collection[str], training: bool) -> None:
         if training:
-            if "rewriter" in self.stages:
-                check_pairs(settings.pairs, self.origin.languages, settings.all_of_dev)
-                yield Need(settings.model, training=settings.training)
-            if "gate" in self.stages:
-                datasets.load_splits(datasets.TOXICITY)
-                yield Need(settings.gate_base, training=settings.gate_training)
-            return
-        yield Need(self.tuned.folder if self.tuned else settings.model)
-        if set(languages) - {"en"}:
-            yield Need(settings.translator)
-        if self.passes > 1 and not self.tuned_gate:
-            yield from (Need(settings.gate), Need(self.gate_tokenizer, weights=False))
-
-    def provenance(self) -> Provenance:
-        parts = [self.tuned, self.tuned_gate] if self.passes > 1 else [self.tuned]
-        return Provenance(
-            untuned=self.settings.stage != "none" and not self.tuned,
-            trained_on=record.trained_on(part.record for part in parts if part),
-            ranked_by=[self.settings.gate] if self.passes > 1 and not self.tuned_gate else [],
-        )
-
-    def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
-        return record.seen_by([self.tuned.record] if self.tuned else [], rows)
-
-    @property
-    def languages(self) -> Collection[str]:
-        if self.tuned and self.tuned.folder.parent == self.trained_dir:
-            return record.SystemRecord.read(self.trained_dir / record.SYSTEM_RECORD).languages
-        return self.origin.languages
-
-    @property
-    def stages(self) -> list[str]:
-        if self.settings.stage == "none":
-            raise ToolkitError(
-                f"The recipe {self.origin.recipe} uses public models as they are. Just run it."
-            )
-        return ["rewriter", "gate"] if self.settings.stage == "all" else [self.settings.stage]
-
-    @property
-    def gate_tokenizer(self) -> str | None:
-        brings_its_own = "gate" in self.origin.overrides and "gate_tokenizer" not in self.origin.overrides
-        return None if brings_its_own else self.settings.gate_tokenizer
-
-    @property
-    def chunk_size(self) -> int:
-        return 64 if self.runtime.torch_device.type == "cpu" else 1024
-
-    @property
-    def passes(self) -> int:
-        return self.settings.passes if self.settings.gate or self.tuned_gate else 1
-
-    @cached_property
-    def tuned(self) -> record.Trained | None:
-        return record.trained_model(self, "rewriter", "model")
-
-    @cached_property
-    def tuned_gate(self) -> record.Trained | None:
-        return record.trained_model(self, "gate", "gate")
-
-    @cached_property
-    def as_trained(self) -> LGSettings:
-        """The settings, with the prompt and tagging of the training unless the user set others."""
-        return record.as_trained(self, self.tuned)
-
-    @cached_property
-    def lexicon(self) -> Lexicon:
-        return toxic_terms(self.as_trained)[0]
-
-    @cached_property
-    def rewriter(self) -> "Rewriter":
-        from toolkit.generation.rewriter import Rewriter
-
-        return Rewriter(self.tuned.folder if self.tuned else self.settings.model, self.runtime)
-
-    @cached_property
-    def translator(self) -> "Rewriter":
-        from toolkit.generation.rewriter import Rewriter
-
-        return Rewriter(self.settings.translator, self.runtime)
-
-    @cached_property
-    def gate(self) -> "Classifier":
-        from toolkit.models.encoders import Classifier
-
-        if self.tuned_gate:
-            return Classifier(self.tuned_gate.folder, self.runtime)
-        return Classifier(self.settings.gate, self.runtime, self.gate_tokenizer)
+            check_training(self)
+        else:
+            self.tagger.check(["en"] if self.translator.in_use else languages)

@@ -1,12 +1,17 @@
 """Marking toxic words in an input, and keeping the marks and the prompt out of an output."""
 
+from collections.abc import Collection
+from typing import Any
+
 import regex
 
 from toolkit import Row
 from toolkit.generation.text import CLOSE, OPEN, untag
 from toolkit.sources import datasets
-from toolkit.sources.lexicon import Lexicon, load_lexicon
+from toolkit.sources.lexicon import Lexicon
 from toolkit.sources.records import DataRecord
+from toolkit.sources.terms import Terms
+from toolkit.system import Handle, Need
 from toolkit.task.rows import normalise
 from toolkit.training.leaks import drop_leaks
 
@@ -21,13 +26,37 @@ _PARAPHRASES = (
 )
 
 
-def toxic_terms(settings: LGSettings) -> tuple[Lexicon, list[DataRecord]]:
+class Tagger(Handle[Terms]):
+    """Tags with the terms that the rewriter was trained with, unless the user set others."""
+
+    system: Any
+    chunk_size = 4096
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self.system.rewriter.settings.tags)
+
+    def tag(self, row: Row) -> str:
+        return tag(row, self.loaded) if self.in_use else row.text
+
+    def check(self, languages: Collection[str]) -> None:
+        if self.in_use:
+            self.loaded.check(languages)
+
+    def checkpoints(self) -> list[Need]:
+        return []
+
+    def load(self) -> Terms:
+        return toxic_terms(self.system.rewriter.settings)[0]
+
+    def take_from(self, other: "Tagger") -> None:
+        """The terms depend on the settings, and are quick to read again."""
+
+
+def toxic_terms(settings: LGSettings) -> tuple[Terms, list[DataRecord]]:
     """The words to tag, and the record of any that were learnt from sentences."""
-    if not settings.tags:
-        return Lexicon({}), []
-    terms = load_lexicon(settings.lexicon)
-    if not settings.spans:
-        return Lexicon(terms), []
+    if not (settings.tags and settings.spans):
+        return Terms(settings.lexicon), []
     annotated = [
         (sentence, words, lang)
         for lang, split in datasets.load_splits(datasets.TOXIC_SPANS).items()
@@ -35,15 +64,16 @@ def toxic_terms(settings: LGSettings) -> tuple[Lexicon, list[DataRecord]]:
         if sentence and words
     ]
     annotated, record = drop_leaks(annotated, datasets.TOXIC_SPANS, all_of_dev=settings.all_of_dev)
+    learnt: dict[str, list[str]] = {}
     for _, words, lang in annotated:
-        terms.setdefault(lang, []).extend(regex.split("[,，،、]", words))
-    return Lexicon(terms), [record]
+        learnt.setdefault(lang, []).extend(regex.split("[,，،、]", words))
+    return Terms(settings.lexicon, learnt), [record]
 
 
-def tag(row: Row, lexicon: Lexicon) -> str:
+def tag(row: Row, terms: Terms | Lexicon) -> str:
     """The model reads these marks as `<toxic>` and `</toxic>`. No text that a user types is one."""
     text = row.text
-    for start, end in reversed(lexicon.find(text, row.lang)):
+    for start, end in reversed(terms.find(text, row.lang)):
         text = text[:start] + OPEN + text[start:end] + CLOSE + text[end:]
     return text
 
@@ -61,7 +91,9 @@ def without_echoes(output: str, source: str, prompt: str) -> str:
         return match[0] if normalise(match[0]) in normalise(source) else " "
 
     def unless_typed(match: regex.Match[str]) -> str:
-        return match[0] if match[0].strip().lower() in source.lower() else " " * match[0][0].isspace()
+        if match[0].strip().lower() in source.lower():
+            return match[0]
+        return " " if match[0][0].isspace() else ""
 
     output = untag(output)
     cleaned = regex.sub(rf"(?i)(?:{echo})[\s,.:;]*", unless_said, output)

@@ -1,5 +1,6 @@
 """The aligned sentences that the translator is adapted on."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from toolkit import ToolkitError
@@ -59,14 +60,18 @@ def _hub_columns(name: str, settings: TatoxaSettings) -> list[list[str]]:
         raise ToolkitError(f"Cannot load the corpus {name} ({cause}). Check its id and config.") from error
     # OPUS and WMT sets nest their columns, as `translation.ru`.
     columns = {column.rpartition(".")[2]: column for column in table.column_names}
-    wanted = [column.rpartition(".")[2] for column in settings.corpus_columns] or [
-        next((name for name in (code, code[:3]) if name in columns), lang)
-        for lang in (settings.source, settings.target)
-        for code in [language(lang).nllb or lang]
-    ]
+    named = [column.rpartition(".")[2] for column in settings.corpus_columns]
+    wanted = named or [_column_of(lang, columns) for lang in (settings.source, settings.target)]
     if len(set(wanted) & columns.keys()) != 2 or len(wanted) != 2:
         raise ToolkitError(
             f"The corpus {name} has the columns {', '.join(columns)}. Name the source's and the target's: "
             """--set 'corpus_columns=["A", "B"]'"""
         )
     return [table[columns[column]].to_pylist() for column in wanted]
+
+
+def _column_of(lang: str, columns: Collection[str]) -> str:
+    """Corpora name a language as `tt`, `tat_Cyrl` or `tat`."""
+    spoken = language(lang)
+    nllb = spoken.nllb or lang
+    return next((name for name in (nllb, nllb[:3], lang, spoken.base) if name in columns), lang)

@@ -1,19 +1,25 @@
+"""The types of the settings. `system.toml` has their values and meanings."""
+
 from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from toolkit import LANGUAGES, Settings
+from toolkit import Settings
 from toolkit.generation.settings import Decoding
 from toolkit.ranking import RankingSettings
 from toolkit.sources.datasets import PARADETOX
+from toolkit.sources.editions import current_edition
+from toolkit.sources.splits import load_split
+from toolkit.task.edition import TRAINING_SPLIT, LanguageCode
+from toolkit.task.languages import language
 from toolkit.training.pairs import MONOLINGUAL
 from toolkit.training.settings import Names, Training
 
 
 class TatoxaSettings(Settings):
-    source: str
-    target: str
+    source: LanguageCode
+    target: LanguageCode
     model: str
     trained: str
 
@@ -46,14 +52,18 @@ class TatoxaSettings(Settings):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if not {self.source, self.target} <= set(LANGUAGES):
-            raise ValueError(f"source and target must be among {', '.join(LANGUAGES)}")
         if not self.training.lora_rank or not self.translator_training.lora_rank:
             raise ValueError("Tatoxa trains adapters, so a lora_rank must be 1 or more")
         return self
 
     @property
     def pair_sources(self) -> Sequence[str]:
-        """The pairs to translate: by default, all public ones of the source language."""
-        public = [name for name, lang in MONOLINGUAL.items() if lang == self.source]
-        return self.pairs or [*public, PARADETOX]
+        """The pairs to translate. By default, a user's edition gives them if it can, and else the public sets do."""
+        edition = current_edition()
+        if self.pairs:
+            return self.pairs
+        if not edition.is_preset and TRAINING_SPLIT in edition.splits:
+            rows = load_split(TRAINING_SPLIT).rows
+            if any(self.source in (row.lang, language(row.lang).base) for row in rows):
+                return [TRAINING_SPLIT]
+        return [*(name for name, lang in MONOLINGUAL.items() if lang == self.source), PARADETOX]

@@ -1,23 +1,28 @@
 """The four stages of training in order, and the checks that would otherwise fail hours in."""
 
+from collections.abc import Callable, Mapping, Sequence
+
 from toolkit import System, ToolkitError
-from toolkit.runner.preflight import check_pairs
+from toolkit.base.console import silenced
+from toolkit.generation.text import Codec
+from toolkit.handles import missing_language
 from toolkit.sources.checkpoints import resolve
 from toolkit.system import Need
+from toolkit.task.languages import language
+from toolkit.training.pairs import load_pairs
 
 from .corpus import load_corpus
 from .settings import TatoxaSettings
 
 
-def run_stages(system: System) -> None:
+def run_stages(system: System, stages: Mapping[str, Callable[[System], None]]) -> None:
     from toolkit.models.loading import free_memory
 
-    from .ensemble import train_ensemble
-    from .translation import adapt, filter_pairs, translate
-
-    for need in training_needs(system):
+    needs = training_needs(system)
+    if system.settings.stage in ("all", "adapt", "translate"):
+        _check_translator(system)
+    for need in needs:
         resolve(str(need.name))  # fetched now, not in a day
-    stages = {"adapt": adapt, "translate": translate, "filter": filter_pairs, "adapters": train_ensemble}
     for name, stage in stages.items():
         if system.settings.stage in ("all", name):
             stage(system)
@@ -40,12 +45,30 @@ def training_needs(system: System) -> list[Need]:
         load_corpus(settings)
         needs.append(Need(settings.translator, training=settings.translator_training))
     if settings.stage in ("all", "translate"):
-        check_pairs(settings.pair_sources, [settings.source], settings.all_of_dev)
+        _check_pairs(system, settings.pair_sources, settings.source)
         needs.append(Need(settings.translator))
     if settings.stage in ("all", "filter"):
         needs.append(Need(settings.ranking.embedder))
     if settings.stage in ("all", "adapters"):
         if settings.native:
-            check_pairs(settings.native, [settings.target], settings.all_of_dev)
+            _check_pairs(system, settings.native, settings.target)
         needs.append(Need(settings.model, training=settings.training))
     return needs
+
+
+def _check_pairs(system: System, sources: Sequence[str], lang: str) -> None:
+    with silenced():  # training itself reports on them
+        load_pairs(sources, [lang], all_of_dev=system.settings.all_of_dev)
+
+
+def _check_translator(system: System) -> None:
+    """Only its tokenizer can tell which languages an NLLB model has."""
+    from toolkit.models.loading import load_tokenizer
+
+    settings: TatoxaSettings = system.settings
+    codec = Codec(load_tokenizer(settings.translator, system.runtime))
+    for lang in (settings.source, settings.target):
+        if lang != "hin" and missing_language(codec, lang) is not None:
+            raise ToolkitError(
+                f"{settings.translator} has no {language(lang).name} ({lang}). Set translator to a model that has it."
+            )

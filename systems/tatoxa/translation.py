@@ -4,12 +4,12 @@ import random
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from toolkit import System, ToolkitError
-from toolkit.base.console import note, progress, warn
+from toolkit.base.console import note, warn
 from toolkit.base.files import Stored, digest
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.text import Codec
@@ -17,15 +17,15 @@ from toolkit.models.encoders import Embedder
 from toolkit.models.loading import load_tokenizer
 from toolkit.sources.checkpoints import resolve
 from toolkit.sources.records import DataRecord, ModelRecord
-from toolkit.task.languages import LANGUAGE_NAMES
+from toolkit.task.languages import language
 from toolkit.task.rows import normalise
 from toolkit.training.leaks import drop_leaks
-from toolkit.training.pairs import fitting, hold_back, load_pairs
+from toolkit.training.memo import Memo
+from toolkit.training.pairs import drop_too_long, hold_back, load_pairs
 from toolkit.training.record import started_from
 from toolkit.training.trainer import fine_tune
 
 from .corpus import load_corpus
-from .memo import Memo
 from .settings import TatoxaSettings
 
 DATA = "data"  # the one subfolder that holds data set text
@@ -62,9 +62,7 @@ class Translator:
     def direction(self, source: str, target: str) -> tuple[str, str, str]:
         """The prefix, and the two languages as NLLB is told them."""
         prefix = self.settings.translation_prefix
-        prefix = prefix.replace("{source}", LANGUAGE_NAMES[source]).replace(
-            "{target}", LANGUAGE_NAMES[target]
-        )
+        prefix = prefix.replace("{source}", language(source).name).replace("{target}", language(target).name)
         # NLLB has no Hinglish, so adapting teaches it under the code of one of its parents.
         borrowed = {"hin": "en" if "hi" in (source, target) else "hi"}
         return prefix, borrowed.get(source, source), borrowed.get(target, target)
@@ -77,47 +75,28 @@ class Translator:
         )
 
 
+class Aligned(NamedTuple):
+    target: str  # first, because the leak guard and the split go by the first text
+    source: str
+    lang: str
+
+
 def adapt(system: System) -> None:
     settings: TatoxaSettings = system.settings
-    runtime, languages = system.runtime, (settings.source, settings.target)
+    runtime = system.runtime
     if settings.corpus == ["none"]:
         note(f"Without a corpus, {settings.translator} translates as it is.")
         return
     name, sentences = load_corpus(settings)
     if 0 < settings.max_sentences < len(sentences):
         sentences = random.Random(runtime.seed).sample(sentences, settings.max_sentences)
-    aligned = [(target, source, settings.target) for source, target in sentences]
-    aligned, source = drop_leaks(aligned, name, all_of_dev=settings.all_of_dev)
+    aligned = [Aligned(target, source, settings.target) for source, target in sentences]
+    aligned, corpus = drop_leaks(aligned, name, all_of_dev=settings.all_of_dev)
     share = min(0.1, _HELD_OUT / max(1, len(aligned)))
     rest, held_out = hold_back(aligned, share, runtime.seed)
-    parts = hold_back(rest, share, runtime.seed + 1)
-    codec, direction = Codec(load_tokenizer(settings.translator, runtime)), Translator(system, None).direction
-
-    def both_ways(part: Sequence[tuple[str, str, str]]) -> list[dict[str, list[int]]]:
-        ways = [(direction(*languages), 1, 0), (direction(*languages[::-1]), 0, 1)]
-        examples = (
-            {
-                "input_ids": codec.encode(item[read], prefix, one),
-                "labels": codec.encode(item[write], "", other),
-            }
-            for item in part
-            for (prefix, one, other), read, write in ways
-        )
-        return fitting(examples, settings.translator_training.max_tokens)
-
-    def chrf(adapter: Path) -> dict[str, Any]:
-        from sacrebleu import corpus_chrf
-
-        translator, scores = Translator(system, adapter), {}
-        sides = {settings.target: [item[0] for item in held_out], settings.source: [i[1] for i in held_out]}
-        for one, other in (languages, languages[::-1]):
-            scores[f"{one}-{other}"] = {
-                when: corpus_chrf(translator.translate(sides[one], one, other, adapted), [sides[other]]).score
-                for when, adapted in (("before", False), ("after", True))
-            }
-        return {"chrf": scores, "held_out": len(held_out)}
-
-    train, validation = map(both_ways, parts)
+    train, validation = (
+        _in_both_directions(system, part) for part in hold_back(rest, share, runtime.seed + 1)
+    )
     results = fine_tune(
         settings.translator,
         "seq2seq",
@@ -126,9 +105,9 @@ def adapt(system: System) -> None:
         settings.translator_training,
         system.trained_dir / "translator",
         runtime,
-        data=[source],
-        usage={"languages": list(languages), "translation_prefix": settings.translation_prefix},
-        measure=chrf,
+        data=[corpus],
+        usage=_usage(settings),
+        measure=partial(_chrf_before_and_after, system, held_out),
     ).results
     for way, scores in results["chrf"].items():
         report = warn if scores["after"] < scores["before"] else note
@@ -138,14 +117,53 @@ def adapt(system: System) -> None:
         )
 
 
+def _usage(settings: TatoxaSettings) -> dict[str, Any]:
+    return {
+        "languages": [settings.source, settings.target],
+        "translation_prefix": settings.translation_prefix,
+    }
+
+
+def _in_both_directions(system: System, sentences: Sequence[Aligned]) -> list[dict[str, list[int]]]:
+    settings: TatoxaSettings = system.settings
+    codec = Codec(load_tokenizer(settings.translator, system.runtime))
+    direction = Translator(system, None).direction
+
+    def example(text: str, translation: str, source: str, target: str) -> dict[str, list[int]]:
+        prefix, source, target = direction(source, target)
+        return {
+            "input_ids": codec.encode(text, prefix, source),
+            "labels": codec.encode(translation, "", target),
+        }
+
+    examples = []
+    for item in sentences:
+        examples.append(example(item.source, item.target, settings.source, settings.target))
+        examples.append(example(item.target, item.source, settings.target, settings.source))
+    return drop_too_long(examples, settings.translator_training.max_tokens)
+
+
+def _chrf_before_and_after(system: System, held_out: Sequence[Aligned], adapter: Path) -> dict[str, Any]:
+    from sacrebleu import corpus_chrf
+
+    source, target = system.settings.source, system.settings.target
+    translator, scores = Translator(system, adapter), {}
+    texts = {source: [item.source for item in held_out], target: [item.target for item in held_out]}
+    for one, other in ((source, target), (target, source)):
+        scores[f"{one}-{other}"] = {
+            when: corpus_chrf(translator.translate(texts[one], one, other, adapted), [texts[other]]).score
+            for when, adapted in (("before", False), ("after", True))
+        }
+    return {"chrf": scores, "held_out": len(held_out)}
+
+
 def translate(system: System) -> None:
     settings: TatoxaSettings = system.settings
     runtime, languages = system.runtime, [settings.source, settings.target]
     folder, record = system.trained_dir / "translator", None
     if settings.corpus != ["none"]:
         record = ModelRecord.find(folder)
-        usage = {"languages": languages, "translation_prefix": settings.translation_prefix}
-        if not (record and record.usage == usage and started_from(record, settings.translator)):
+        if not (record and record.usage == _usage(settings) and started_from(record, settings.translator)):
             raise ToolkitError(
                 f"{settings.translator} is not yet adapted to {' and '.join(languages)}. "
                 "Train with --set stage=adapt first, or with --set corpus=none."
@@ -237,9 +255,5 @@ def _resumably(
     system: System, label: str, how: str, inputs: list[Any], compute: Callable[[list[Any]], Sequence[Any]]
 ) -> list[Any]:
     memo = Memo(system.trained_dir / DATA / f".{label.lower()}-{how}.jsonl")
-    missing = sorted(memo.missing(inputs), key=lambda item: -len(str(item)))
     size = 256 if system.runtime.torch_device.type == "cpu" else 2048
-    with progress(label, len(missing)) as advance:
-        for start in range(0, len(missing), size):
-            advance(len(memo.answers(missing[start : start + size], compute)))
-    return memo.answers(inputs, compute)
+    return memo.answers_in_chunks(label, inputs, compute, size)

@@ -1,10 +1,10 @@
+# ruff: noqa: F811 (the fixture `stub` is imported)
 import json
 import os
 import socket
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,55 +13,12 @@ import pytest
 
 from baselines.llm.replies import rewrite_in
 from evaluation import metrics
+from tests.endpoint_server import KEY, completion, failure, stub  # noqa: F401
 from tests.tiny import tiny_gemma, tiny_qwen2
 from toolkit import LANGUAGES, Row, ToolkitError, load_system, read_table
 from toolkit.sources.checkpoints import resolve
 from toolkit.sources.splits import load_split
 from toolkit.task.rows import normalise
-
-KEY = "sk-made-up/for+tests"
-
-
-def completion(content, finish_reason="stop", **message):
-    choice = {"index": 0, "finish_reason": finish_reason, "message": {"content": content, **message}}
-    return 200, {"choices": [choice]}, {}
-
-
-def failure(status, message, **headers):
-    return status, {"error": {"message": message}}, headers
-
-
-@pytest.fixture(autouse=True)
-def no_openai_variables(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
-        monkeypatch.delenv(name)
-
-
-@pytest.fixture
-def stub():
-    """An endpoint whose `answer` gets the row's text, and returns a status, a body and headers."""
-    state = SimpleNamespace(requests=[], answer=lambda text: completion(f"kindly {text}"))
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            state.requests.append(SimpleNamespace(body=request, headers=self.headers))
-            if answer := state.answer(request["messages"][-1]["content"].rpartition("Text: ")[2]):
-                status, body, headers = answer
-                self.send_response(status)
-                for name, value in {"Content-Type": "application/json", **headers}.items():
-                    self.send_header(name.replace("_", "-"), value)
-                self.end_headers()
-                self.wfile.write(body.encode() if isinstance(body, str) else json.dumps(body).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        state.url = f"http://127.0.0.1:{server.server_port}/v1"
-        yield state
-        server.shutdown()
 
 
 @pytest.fixture
@@ -99,14 +56,14 @@ def stored_anywhere(folder, text):
 
 
 @pytest.mark.parametrize("build", [tiny_qwen2, tiny_gemma])
-def test_the_paper_recipe_runs_on_its_architectures(build, toolkit, mirror, embedder, tmp_path):
+def test_the_paper_recipe_runs_on_its_architectures(build, toolkit, toy_mirror, embedder, tmp_path):
     model = build(tmp_path / "model")
     options = ["--set", f"model={model}", "--set", f"embedder={embedder.folder}"]
     toolkit("run", "llm", "--split", "holdout", "--lang", "en", "--limit", 2, "--out", "out", *options)
     outputs, manifest = result()
     assert all(output.isupper() for output in outputs) and not manifest["fallbacks"]
     assert manifest["models"].keys() == {str(model), str(embedder.folder)}
-    assert manifest["provenance"]["trained_on"][0]["leaks_dropped"] >= 900
+    assert manifest["provenance"]["trained_on"][0]["rows"]["en"] == 300
     assert len(embedder.texts) <= 302  # English alone
 
     toolkit("run", "llm", "--split", "holdout", "--lang", "en", "--limit", 2, "--out", "out", "--force",
@@ -117,19 +74,19 @@ def test_the_paper_recipe_runs_on_its_architectures(build, toolkit, mirror, embe
 
 
 @pytest.mark.parametrize("examples", ["fixed", "nearest"])
-def test_examples_hold_no_protected_input_and_never_the_rows_own_pair(examples, mirror, embedder):
+def test_examples_hold_no_protected_input_and_never_the_rows_own_pair(examples, toy_mirror, embedder):
     system = load_system("llm", settings={"examples": examples, "embedder": str(embedder.folder)})
     train, holdout = ([r for r in load_split(name).rows if r.lang == "de"] for name in ("train", "holdout"))
     rows = [*train[:20], *holdout, Row(f'"{train[0].text.upper()}" ', "de")]
     protected = {normalise(row.text) for row in holdout}
-    for row, pairs in zip(rows, system.examples.choose(rows), strict=True):
+    for row, pairs in zip(rows, system.shots.choose(rows), strict=True):
         shown = {normalise(pair.toxic) for pair in pairs if pair.lang == "de"}
         assert len(shown) == 3 and not shown & {*protected, normalise(row.text)}
     assert not any(system.has_seen(rows))
     assert bool(embedder.texts) == (examples == "nearest")
 
 
-def test_the_nearest_pair_and_the_lexicon_hits_stand_beside_the_row(stub, mirror, embedder):
+def test_the_nearest_pair_and_the_lexicon_hits_stand_beside_the_row(stub, toy_mirror, embedder):
     pairs = ["aaaa idiot\taaaa", "zzzz\tz", "aaaa idiot!\ttwice", "aazz\taz", "qqqq\tq"]
     Path("pairs.tsv").write_text("toxic_sentence\tneutral_sentence\tlang\n" + "\ten\n".join([*pairs, ""]))
     settings = {"pairs": "pairs.tsv", "shots": 2, "embedder": str(embedder.folder), "endpoint": stub.url}
@@ -139,10 +96,10 @@ def test_the_nearest_pair_and_the_lexicon_hits_stand_beside_the_row(stub, mirror
     assert turns[-1] == "Words that may be rude: Idiot\nText: aaa {language} Idiot"
 
 
-def test_every_language_gets_an_instruction_and_examples_of_its_own(mirror):
+def test_every_language_gets_an_instruction_and_examples_of_its_own(toy_mirror):
     system = load_system("llm", "few_shot")
     rows = [Row("x", lang) for lang in LANGUAGES]
-    chosen = dict(zip(rows, system.examples.choose(rows), strict=True))
+    chosen = dict(zip(rows, system.shots.choose(rows), strict=True))
     assert all([pair.lang for pair in pairs] == [row.lang] * 3 for row, pairs in chosen.items())
     opening = {row.lang: system.prompt(row, pairs)[0]["content"] for row, pairs in chosen.items()}
     assert "Hebrew" in opening["he"] and "Latin" in opening["hin"] and "as little" in opening["tt"]
@@ -211,13 +168,24 @@ def test_requests_run_together_and_keep_their_order(ask, stub):
     assert result()[0] == list("ABCDEFGHA") and len(stub.requests) == 8
 
 
-def test_retries_honour_retry_after(ask, stub, monkeypatch):
-    waits, answers = [], iter([failure(429, "slow", Retry_After="37"), failure(503, "busy"), None])
-    monkeypatch.setattr("time.sleep", waits.append)
-    stub.answer = lambda text: next(answers, completion("fine"))
-    ask(["a"])
-    assert result()[0] == ["fine"] and len(stub.requests) == 4
-    assert waits[0] == pytest.approx(37, abs=5)
+def test_the_reply_cap_follows_the_input_and_a_cut_off_reply_gets_the_whole_limit(ask, stub):
+    def caps():
+        return [request.body["max_completion_tokens"] for request in stub.requests]
+
+    stub.answer = lambda text: completion("fine", "length" if text == "ты" and caps()[-1] < 512 else "stop")
+    ask(["four", "ты", "long " * 200], "concurrency=1")
+    assert caps() == [36, 36, 512, 512] and result()[0] == ["fine"] * 3
+    ask(["four"], "decoding.max_new_tokens=4000")
+    assert caps()[-1] == 4000
+
+
+def test_any_language_gets_its_name_and_needs_none_of_the_tasks_data(stub):
+    system = load_system(
+        "llm", settings={"endpoint": stub.url, "examples": "none", "instructions.pt": "Seja gentil."}
+    )
+    system.submit([Row("a", "pl")]), system.submit([Row("b", "pt-BR")])
+    polish, portuguese = (request.body["messages"][0]["content"] for request in stub.requests)
+    assert "Polish" in polish and portuguese.startswith("Seja gentil.")
 
 
 def test_the_cache_is_keyed_on_endpoint_model_settings_and_prompt(ask, stub):
@@ -236,7 +204,7 @@ def test_the_cache_is_keyed_on_endpoint_model_settings_and_prompt(ask, stub):
     [
         (failure(401, f"bad key {KEY}"), "key_variable"),
         (failure(404, f"no model for {KEY}"), "Check `model`"),
-        (failure(429, "slow"), "concurrency"),
+        (failure(429, "slow", Retry_After="3600"), "concurrency"),
         (failure(500, f"crashed on {KEY}"), "crashed on [key]"),
         ((200, "<html>", {}), "no chat completion"),
         ((200, {"error": KEY}, {}), "no chat completion"),

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from baselines.llm.training import example
+from baselines.llm.system import example
 from tests.tiny import tiny_gemma, tiny_qwen2
 from toolkit import Runtime, load_system
 from toolkit.generation.chat import ChatFormat
@@ -22,7 +22,7 @@ def test_only_the_last_answer_and_its_end_are_learnt(build, tmp_path):
     assert any(tokenizer.added_tokens_decoder.get(token) for token in learnt)
 
 
-def test_a_run_uses_the_adapter_and_says_what_it_saw(toolkit, mirror, tmp_path):
+def test_a_run_uses_the_adapter_and_says_what_it_saw(toolkit, toy_mirror, tmp_path):
     settings = [
         f"model={tiny_qwen2(tmp_path / 'model')}",
         "examples=fixed",

@@ -5,6 +5,7 @@ import json
 import weakref
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from toolkit.generation.chat import Chat, Reply
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.text import Kept
 from toolkit.models import encoders
+from toolkit.system import Handle
 from toolkit.tables import read_table
 
 ROWS = [
@@ -40,8 +42,12 @@ def scripted(monkeypatch):
         def rewrite(self, texts, decoding, **options):
             return [write(self.name, text, options) for text in texts]
 
+        def load(self, name, runtime):
+            self.name, self.codec = name, SimpleNamespace(language_id=lambda lang: None)
+
+        monkeypatch.setattr(Handle, "_record_checkpoints", lambda self: [])
         for kind in (Rewriter, Chat):
-            monkeypatch.setattr(kind, "__init__", lambda self, name, runtime: setattr(self, "name", name))
+            monkeypatch.setattr(kind, "__init__", load)
         monkeypatch.setattr(Rewriter, "rewrite", rewrite)
         monkeypatch.setattr(Chat, "complete", rewrite)
 
@@ -76,10 +82,8 @@ def test_mt0_prefixes(scripted, recipe, prefixes):
 def test_mt0_then_delete_also_cleans_what_the_model_failed_on(scripted):
     Path("lexicon.tsv").write_text("lang\tterm\nen\tidiot\n")
     scripted(lambda name, text, options: [Kept(text) if text.startswith("du") else "an idiot too"])
-    system = load_system("mt0", "hybrid")
-    system.delete = load_system("delete", settings={"lexicon": "lexicon.tsv"})
+    system = load_system("mt0", "hybrid", {"lexicon": "lexicon.tsv"})
     assert system.submit(ROWS[:3]) == ["an too", "an too", "du"]
-    assert isinstance(load_system("mt0").submit(ROWS[:3])[2], Fallback)
 
 
 def test_mt0_reranks_five_beams(scripted, monkeypatch):
@@ -147,6 +151,23 @@ def test_backtranslation_holds_one_model_at_a_time(folder, monkeypatch, recipe, 
         "from_english": translator,
     }
     system = load_system("backtranslation", recipe, {key: folder(name) for key, name in names.items()})
-    outputs = system.submit([row for row in ROWS if row.lang in system.languages])
+    outputs = system.submit([row for row in ROWS if system.supports(row.lang)])
     assert all(output.isupper() for output in outputs)
     assert len(models) == loads
+
+
+def test_a_language_that_nllb_lacks_costs_only_its_own_rows(folder):
+    models = {"model": folder("bart"), "to_english": folder("nllb"), "from_english": folder("nllb")}
+    polish, german = load_system("backtranslation", settings=models).submit(
+        [Row("ty", "pl"), Row("du", "de-AT")]
+    )
+    assert "no Polish (pl)" in polish.reason and german.isupper()
+    polish, german = load_system("seq2seq", settings={"model": folder("nllb")}).submit(
+        [Row("ty", "pl"), Row("du", "de")]
+    )
+    assert "no Polish (pl)" in polish.reason and german.isupper()
+
+
+def test_mt0_has_a_prefix_for_any_language(scripted):
+    scripted(lambda name, text, options: [options["prefix"]])
+    assert load_system("mt0").submit([Row("a", "pt"), Row("b", "de-AT")])[0] == ["Detoxify: ", "Entgiften: "]

@@ -1,22 +1,19 @@
 import json
 import shutil
-import string
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
-import torch
-import transformers as hf
 from hypothesis import given
 from hypothesis import strategies as st
 
 from systems.lg_classifier.tagging import tag, toxic_terms, without_echoes
 from systems.lg_classifier.training import template_pairs
-from tests.tiny import tiny_mt5, tiny_nllb
-from toolkit import LANGUAGES, Fallback, Row, ToolkitError, load_system, runner
-from toolkit.generation.text import CLOSE, OPEN, Kept, untag
+from tests.tiny import tiny_distilbert, tiny_mt5, tiny_nllb
+from toolkit import LANGUAGES, Fallback, Row, Runtime, ToolkitError, load_system, runner
+from toolkit.generation.text import CLOSE, OPEN, Codec, Kept, untag
+from toolkit.models.loading import load_tokenizer
 from toolkit.sources import datasets
 from toolkit.sources.lexicon import Lexicon
 from toolkit.sources.records import SystemRecord
@@ -27,18 +24,9 @@ PROMPT = "Detoxify the following text, paying special attention to <toxic> words
 WORDS = Lexicon({"en": ["idiot", "toxic", "darn it", "<", "笨蛋"]})
 
 
-def tiny_distilbert(folder):
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
-    torch.manual_seed(0)
-    config = hf.DistilBertConfig(vocab_size=len(tokens), dim=16, hidden_dim=32, n_layers=1, n_heads=2)
-    hf.DistilBertForMaskedLM(config).save_pretrained(folder)
-    hf.DistilBertTokenizer(vocab={token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
-    return folder
-
-
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, shared):
-    """The `paper` recipe, trained on few rows of the real data."""
+def trained(tmp_path_factory, toy_data):
+    """The `paper` recipe, trained on few rows."""
     home = tmp_path_factory.mktemp("lg")
     base = tiny_mt5(home / "mt5")
     settings = {
@@ -49,13 +37,13 @@ def trained(tmp_path_factory, shared):
     }  # fmt: skip
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOOLKIT_CACHE", str(home / "cache"))
-        patch.setenv("TOOLKIT_DATA", str(shared / "hub"))
+        patch.setenv("TOOLKIT_DATA", str(toy_data))
         folder = runner.train(load_system("lg_classifier", settings=settings))
     return SimpleNamespace(home=home, base=base, folder=folder, settings=settings)
 
 
 @pytest.fixture
-def cache(trained, mirror, tmp_path):
+def cache(trained, toy_mirror, tmp_path):
     return shutil.copytree(trained.folder, tmp_path / "cache/trained/lg_classifier/paper")
 
 
@@ -74,8 +62,10 @@ def staged(rewrites, toxicity, **settings):
         calls.append([text.replace(OPEN, "{").replace(CLOSE, "}") for text in texts])
         return [[rewrites[untag(text)]] for text in texts]
 
-    system.rewriter, system.lexicon = SimpleNamespace(rewrite=rewrite), WORDS
-    system.gate = SimpleNamespace(neutrality=lambda texts: 1 - np.array([toxicity[text] for text in texts]))
+    system.rewriter.load = lambda: SimpleNamespace(rewrite=rewrite)
+    system.tagger.load = lambda: WORDS
+    system.gate.toxicity = lambda texts: [toxicity[text] for text in texts]
+    system.rewriter.checkpoints = system.translator.checkpoints = list
     return system, calls
 
 
@@ -147,7 +137,7 @@ def test_training_is_recorded_without_paths(trained):
     assert (record.system, record.recipe, record.languages) == ("lg_classifier", "paper", list(LANGUAGES))
     gate, rewriter = record.models["gate"], record.models["rewriter"]
     assert set(gate.results["f1"]) == set(LANGUAGES)
-    assert gate.data[0].leaks_dropped >= 91
+    assert [source.source for source in gate.data] == [datasets.TOXICITY]
     assert [source.source for source in rewriter.data] == [datasets.PARADETOX, "template pairs"]
     assert not any(str(trained.home) in file.read_text("utf-8") for file in trained.folder.rglob("*.json"))
 
@@ -160,7 +150,7 @@ def test_a_run_uses_what_was_trained_however_it_was_set(toolkit, trained, cache)
             f"cache:trained/lg_classifier/paper/{p}" for p in ("rewriter", "gate")
         }
     system = load_system("lg_classifier")
-    assert system.as_trained.prompt == "Fix <toxic>: "
+    assert system.rewriter.settings.prompt == "Fix <toxic>: "
     assert sum(system.has_seen(load_split("train").rows)) == 10
     assert not any(system.has_seen(load_split("holdout").rows))
 
@@ -174,7 +164,7 @@ def test_another_model_is_not_ignored(toolkit, trained, cache):
     assert "not the rewriter trained from mt5" in messages
 
 
-def test_before_training_the_public_models_run_as_untuned(toolkit, trained, mirror):
+def test_before_training_the_public_models_run_as_untuned(toolkit, trained, toy_mirror):
     provenance = load_system("lg_classifier").provenance()
     assert provenance.untuned
     assert provenance.ranked_by == ["textdetox/xlmr-large-toxicity-classifier-v2"]
@@ -212,10 +202,13 @@ def test_lora_and_own_files_travel_with_the_folder(toolkit, trained, cache):
     manifest, _ = run(toolkit, "trained=moved")
     assert "moved/rewriter" in manifest["models"]
     assert manifest["provenance"]["trained_on"][0]["source"] == "own.tsv"
-    assert load_system("lg_classifier", settings={"trained": "moved"}).lexicon.find("darn", "en") == [(0, 4)]
+    assert (
+        load_system("lg_classifier", settings={"trained": "moved"}).tagger.tag(Row("darn", "en"))
+        == f"{OPEN}darn{CLOSE}"
+    )
 
 
-def test_the_lexicon_guided_model_goes_through_english(toolkit, trained, mirror):
+def test_the_lexicon_guided_model_goes_through_english(toolkit, trained, toy_mirror):
     manifest, _ = run(
         toolkit, f"model={trained.base}", f"translator={tiny_nllb('nllb')}", recipe="lexicon_guided"
     )
@@ -225,10 +218,15 @@ def test_the_lexicon_guided_model_goes_through_english(toolkit, trained, mirror)
         "public models" in toolkit("train", "lg_classifier", "--recipe", "lexicon_guided", fails=True).stderr
     )
 
-    system, calls = staged({"en: durak idiot": "calm", "plain": "nice"}, {}, passes=1, translator="nllb")
-    system.translator = SimpleNamespace(
-        translate=lambda texts, _, source, target: [f"{target}: {text}" for text in texts]
+    system, calls = staged(
+        {"en: durak idiot": "calm", "plain": "nice", "": Kept("")}, {}, passes=1, translator="nllb"
     )
+    system.translator.load = lambda: SimpleNamespace(
+        translate=lambda texts, _, source, target: [f"{target}: {text}" for text in texts],
+        codec=Codec(load_tokenizer("nllb", Runtime())),
+    )
+    assert "no Hinglish (hin)" in system.submit([Row("tu pagal", "hin")])[0].reason
+    calls.clear()
     assert system.submit([Row("durak idiot", "ru"), Row("plain", "en")]) == ["ru: calm", "nice"]
     assert calls == [["en: durak {idiot}", "plain"]]
 
@@ -245,3 +243,14 @@ def test_another_system_given_the_rewriter_reports_its_training(toolkit, cache):
     toolkit("run", "mt0", "--set", f"model={cache / 'rewriter'}", *options, "--out", "out")
     (first, *_) = json.loads(Path("out/manifest.json").read_text())["provenance"]["trained_on"]
     assert first["source"] == "textdetox/multilingual_paradetox"
+
+
+def test_the_rewriter_alone_serves_a_run_that_needs_no_gate(toolkit, trained, cache):
+    shutil.rmtree(cache / "gate")
+    (cache / "trained.json").unlink()
+    runner.train(load_system("lg_classifier", settings=trained.settings | {"stage": "rewriter"}))
+    manifest, _ = run(toolkit, "passes=1")
+    assert not manifest["provenance"]["untuned"]
+    assert [Path(name).name for name in manifest["models"]] == ["rewriter"]
+    with_public_gate = load_system("lg_classifier").provenance()
+    assert with_public_gate.untuned and with_public_gate.trained_on

@@ -12,7 +12,6 @@ from sentence_transformers import SentenceTransformer
 
 from systems.tatoxa.corpus import load_corpus
 from systems.tatoxa.ensemble import assign_folds
-from systems.tatoxa.memo import Memo
 from systems.tatoxa.translation import Translation, Translations, Translator
 from tests.tiny import ALPHABET, tiny_mt5, tiny_nllb
 from toolkit import ToolkitError, load_system, read_table, runner
@@ -22,6 +21,7 @@ from toolkit.models.encoders import Embedder
 from toolkit.sources.records import ModelRecord, SystemRecord, fingerprint
 from toolkit.sources.splits import load_split
 from toolkit.training import trainer
+from toolkit.training.memo import Memo
 
 NATIVE = "toxic_sentence\tneutral_sentence\n" + "".join(
     f"син юләр {n}\tсин хаклы түгел {n}\n" for n in range(3)
@@ -40,37 +40,43 @@ def tiny_embedder(folder):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, shared):
-    """The `paper` recipe on random models, with real Russian and Tatar text."""
+def trained(tmp_path_factory, toy_data):
+    """The `paper` recipe on random models, with the sample's Russian and Tatar text."""
     home = tmp_path_factory.mktemp("tatoxa")
     (home / "native.tsv").write_text(NATIVE, encoding="utf-8")
-    rankers = {"ranking.classifier": shared / "oracle/sta", "ranking.embedder": tiny_embedder(home)}
+    sample = load_split("sample")
+    for lang in ("ru", "tt"):
+        texts = [text for pair in sample.pairs() if pair.lang == lang for text in pair[:2]]
+        (home / f"{lang}.txt").write_text("\n".join(texts), encoding="utf-8")
+    contest = [f"{n}\tты {'это ' * (n % 7)}юләр {n}\t\n" for n in range(70)]
+    (home / "contest.tsv").write_text("ID\ttat_toxic\ttat_detox1\n" + "".join(contest), encoding="utf-8")
+    rankers = {"ranking.classifier": "builtin:ngrams", "ranking.embedder": tiny_embedder(home)}
     rankers = {key: str(folder) for key, folder in rankers.items()}
     settings = rankers | {
         "model": str(tiny_mt5(home / "mt5")), "translator": str(tiny_nllb(home / "nllb")), "prompt": "Fix: ",
-        "corpus": [str(shared / "data/ntrex" / name) for name in ("rus.txt", "tat.txt")], "max_sentences": 10,
+        "corpus": [str(home / name) for name in ("ru.txt", "tt.txt")], "max_sentences": 10,
         "max_pairs": 8, "min_similarity": 0, "native": str(home / "native.tsv"),
         "translation": {"beams": 1, "max_input_tokens": 400}, "training": {"checkpoints": 2},
         "translator_training": {"checkpoints": 1, "max_tokens": 400},
     }  # fmt: skip
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOOLKIT_CACHE", str(home / "cache"))
-        patch.setenv("TOOLKIT_DATA", str(shared / "hub"))
+        patch.setenv("TOOLKIT_DATA", str(toy_data))
         folder = runner.train(load_system("tatoxa", settings=settings))
     return SimpleNamespace(home=home, folder=folder, settings=settings, rankers=rankers)
 
 
 @pytest.fixture
-def cache(trained, mirror, tmp_path):
+def cache(trained, toy_mirror, tmp_path):
     return shutil.copytree(trained.folder, tmp_path / "cache/trained/tatoxa/paper-tt")
 
 
 @pytest.fixture
-def run(toolkit, trained, shared):
+def run(toolkit, trained):
     def call(*settings, out="result", limit=3, fails=False):
         settings = [*(f"{k}={v}" for k, v in trained.rankers.items()), "decoding.samples=4", *settings]
         options = [part for setting in settings for part in ("--set", setting)]
-        rows = ["--input", shared / "data/tatar_701_inputs.tsv", "--limit", limit]
+        rows = ["--input", trained.home / "contest.tsv", "--limit", limit]
         return toolkit("run", "systems/tatoxa", *rows, "--out", out, *options, fails=fails)
 
     return call
@@ -105,7 +111,7 @@ def test_training_records_every_stage(trained):
     )
 
 
-def test_a_pulled_folder_runs_the_tatar_contests_file(trained, run, shared, monkeypatch):
+def test_a_pulled_folder_runs_the_tatar_contests_file(trained, run, monkeypatch):
     shutil.copytree(trained.folder, "pulled", ignore=shutil.ignore_patterns("data", "translator"))
     texts = [pair.original[0] for pair in Translations.read(trained.folder / "data/translated.json").pairs]
     stored = b"".join(file.read_bytes() for file in Path("pulled").rglob("*.json"))
@@ -114,12 +120,12 @@ def test_a_pulled_folder_runs_the_tatar_contests_file(trained, run, shared, monk
     monkeypatch.setattr(Backbone, "__init__", lambda *given: loads.append(load(*given)))
     monkeypatch.setattr(Rewriter, "rewrite", lambda *a, **k: prefixes.add(k["prefix"]) or rewrite(*a, **k))
     run("trained=pulled", limit=70)
-    table, inputs = read_table("result/submission.tsv"), read_table(shared / "data/tatar_701_inputs.tsv")
+    table, inputs = read_table("result/submission.tsv"), read_table(trained.home / "contest.tsv")
     assert (table.rows, table.extras["ID"]) == (inputs.rows[:70], inputs.extras["ID"][:70])
     assert (len(loads), prefixes) == (1, {"Fix: "})
     result = manifest("result")
     assert result["provenance"]["ranked_by"] == list(trained.rankers.values())
-    assert {*trained.rankers.values(), "pulled/adapter3"} <= result["models"].keys()
+    assert {trained.rankers["ranking.embedder"], "pulled/adapter3"} <= result["models"].keys()
     assert not result["fallbacks"]
 
 
@@ -148,7 +154,7 @@ def test_one_greedy_output_consults_no_ranker(cache, run, monkeypatch):
 def test_what_is_not_trained_says_what_to_run(toolkit, cache, run):
     refusal = toolkit("detox", "tatoxa", "x", "--lang", "he", "--set", "target=he", fails=True).stderr
     assert "toolkit train systems/tatoxa --recipe paper --set target=he" in refusal
-    assert "toolkit train" in toolkit("run", "tatoxa", "--recipe", "small", fails=True).stderr
+    assert "toolkit train" in toolkit("run", "tatoxa", "--recipe", "small", "--lang", "de", fails=True).stderr
     assert "belong to mt5" in run("model=other/model", fails=True).stderr
     assert "has 3 adapters" in run("adapters=4", fails=True).stderr
     assert "no adapters for he" in run(f"trained={cache}", "target=he", fails=True).stderr
@@ -158,11 +164,12 @@ def test_finished_stages_load_nothing(trained, cache, monkeypatch, capsys):
     forbid(monkeypatch, Rewriter, Embedder)
     train(trained)
     assert capsys.readouterr().err.count("is up to date") == 6
-    train(trained, stage="filter", min_similarity=1)
-    assert not Translations.read(cache / "data/filtered.json").pairs
+    stricter = train(trained, stage="filter", min_similarity=1)
+    assert not Translations.read(stricter / "data/filtered.json").pairs
+    assert Translations.read(cache / "data/filtered.json").pairs
 
 
-def test_a_killed_translation_resumes(trained, mirror, monkeypatch):
+def test_a_killed_translation_resumes(trained, toy_mirror, monkeypatch):
     calls = []
 
     def rewrite(_, texts, *__, **___):
@@ -179,10 +186,10 @@ def test_a_killed_translation_resumes(trained, mirror, monkeypatch):
     assert folder.name == "paper-he" and calls[1] == calls[2] and not {*calls[0]} & {*calls[2]}
     pairs = Translations.read(folder / "data/translated.json").pairs
     assert [pair.translated for pair in pairs] == [tuple(map(str.upper, pair.original)) for pair in pairs]
-    assert len(pairs) == 200
+    assert len(pairs) == 72 + 100
 
 
-def test_the_filter_gives_each_reason_and_no_leak_is_trained_on(trained, mirror, monkeypatch):
+def test_the_filter_gives_each_reason_and_no_leak_is_trained_on(trained, toy_mirror, monkeypatch):
     leak = next(row.text for row in load_split("test").rows if row.lang == "tt")
     cosines = {"far": 0.69, "edge": 0.7, "o": 1.0}
     monkeypatch.setattr(
@@ -232,14 +239,15 @@ def test_all_references_of_an_input_share_a_fold():
         ({"corpus": "builtin"}, "is English and German"),
         ({"native": "absent.tsv"}, "no file absent.tsv"),
         ({"target": "ru"}, "both ru"),
-        ({"target": "tatar"}, "must be among"),
+        ({"target": "tatarr"}, "Did you mean 'tt'"),
+        ({"target": "pl"}, r"has no Polish \(pl\)"),
         ({"target": "hin", "corpus": "none"}, "no Hinglish"),
         ({"stage": "translate"}, "stage=adapt first"),
         ({"stage": "filter"}, "stage=translate first"),
         ({"stage": "adapters"}, "stage=filter first"),
     ],
 )
-def test_mistakes_are_refused_before_any_work(trained, mirror, monkeypatch, changes, message):
+def test_mistakes_are_refused_before_any_work(trained, toy_mirror, monkeypatch, changes, message):
     Path("three.txt").write_text("a\nb\nc\n")
     Path("two.txt").write_text("a\nb\u2028c\n", encoding="utf-8")
     forbid(monkeypatch, hf.Trainer, Rewriter)
@@ -271,15 +279,8 @@ def test_a_hub_corpus(monkeypatch, columns):
     assert load_corpus(load_system("tatoxa", settings=settings).settings)[1] == [("д", "а"), ("в", "е")]
 
 
-def test_a_memo_survives_a_cut_off_line():
-    Memo(Path("memo")).add(["a\u2028\n", ["b", "c"]], [1, 2])
-    Path("memo").write_bytes(Path("memo").read_bytes()[:-3])
-    assert Memo(Path("memo")).answers(["a\u2028\n", ["b", "c"]], lambda missing: [3] * len(missing)) == [1, 3]
-    assert not Memo(Path("memo")).missing([["b", "c"]])
-
-
 @pytest.fixture
-def experiment(toolkit, trained, mirror):
+def experiment(toolkit, trained, toy_mirror):
     Path("light.toml").write_text(
         f"extends = 'quick'\n[sim]\nmodel = '{trained.rankers['ranking.embedder']}'"
     )
@@ -324,8 +325,11 @@ def test_an_interrupted_retraining_leaves_the_ensemble_in_use(trained, cache, mo
         patch.setattr(trainer.Job, "finish", fail_on_the_second)
         train(trained, **changes)
     assert (
-        len(load_system("tatoxa").adapters) == 3 and (cache / "adapter1/training.json").read_bytes() == before
+        len(load_system("tatoxa").adapters.records) == 3
+        and (cache / "adapter1/training.json").read_bytes() == before
     )
     train(trained, **changes)
-    assert {model.settings["learning_rate"] for model in load_system("tatoxa").adapters.values()} == {0.01}
+    assert {model.settings["learning_rate"] for model in load_system("tatoxa").adapters.records.values()} == {
+        0.01
+    }
     assert not (cache / ".next").exists()

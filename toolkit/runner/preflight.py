@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from toolkit.base.console import note, silenced
+from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
 from toolkit.runtime import Runtime
 from toolkit.sources.checkpoints import adapter_base, files_in, local_folder, locate, read_config, resolve
@@ -13,7 +13,6 @@ from toolkit.sources.editions import current_edition
 from toolkit.sources.model_files import weight_files
 from toolkit.sources.records import MODEL_RECORD
 from toolkit.system import Need, System
-from toolkit.training.pairs import load_pairs
 from toolkit.training.settings import Training
 
 Found = dict[tuple[str, bool], Path | Download]  # by name, and whether the weights are wanted
@@ -44,12 +43,6 @@ def check_device(runtime: Runtime) -> None:
 def check_downloads(names: Iterable[str | Need]) -> None:
     """The same for models alone. `Need(name, weights=False)` stands for a tokenizer."""
     _check_room(_locate_all([Need(name) if isinstance(name, str) else name for name in names]), Path(), 0)
-
-
-def check_pairs(sources: Sequence[str], languages: Collection[str], all_of_dev: bool) -> None:
-    """For `System.needs`: load pairs, and the sets that guard against leaks, as training will."""
-    with silenced():  # training itself reports on them
-        load_pairs(sources, languages, all_of_dev=all_of_dev)
 
 
 def _locate_all(needs: Sequence[Need]) -> Found:

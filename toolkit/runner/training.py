@@ -13,7 +13,7 @@ from toolkit.runner.seeding import seeded
 from toolkit.runner.sweeps import Seeds, Sweep, is_sweep, variants
 from toolkit.system import System
 from toolkit.system.loader import reset_system
-from toolkit.system.variants import folder_for_training, mark_variant
+from toolkit.system.variants import folder_for_training, inherit_other_stages, mark_variant
 from toolkit.tables import Columns, use_hints
 from toolkit.task.edition import Edition
 from toolkit.task.languages import check_language
@@ -69,6 +69,7 @@ def _prepare(system: System, *, in_sweep: bool) -> None:
 def _train(system: System) -> Path:
     folder = system.trained_dir
     with locked(folder):
+        inherit_other_stages(system)
         mark_variant(system, finished=False)
         with calling(system), seeded(system.runtime.seed):
             system.train()

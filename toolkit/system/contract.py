@@ -104,6 +104,11 @@ class System(ABC):
             else cache_dir() / "trained" / self.origin.name / self.origin.recipe
         )
 
+    @classmethod
+    def training_name(cls, recipe: str, settings: Any) -> str:
+        """What the names of a recipe's trained folders start with."""
+        return recipe
+
     def provenance(self) -> Provenance:
         """Called before `submit`, so it must not need a model loaded."""
         return Provenance.of_parts(handle.provenance() for handle in self._handles_in_use())

@@ -1,11 +1,13 @@
 """Each edition, seed and set of settings is trained into a folder of its own, which the matching run finds."""
 
 import re
+import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from toolkit.base.console import note
 from toolkit.base.files import Stored, cache_dir, digest
 from toolkit.base.privacy import publishable, revealed, storable
 from toolkit.base.settings import flatten
@@ -29,6 +31,9 @@ class Variant(Stored):
     given: list[str] = []  # the dotted keys that the user set
     values: dict[str, str] = {}  # a hash of each setting, by dotted key
     finished: float | None = None  # when, in seconds since 1970
+    stages: dict[
+        str, list[str]
+    ] = {}  # each value of the setting `stage` so far, with the keys that it was given
 
     @classmethod
     def of(cls, system_class: type[System], settings: Any, origin: Origin, seed: int) -> Self:
@@ -36,7 +41,30 @@ class Variant(Stored):
         given = [key for key in flatten(origin.overrides) if key.partition(".")[0] not in ignored]
         values = {key: digest(value) for key, value in flatten(revealed(settings)).items()}
         edition = current_edition()
-        return cls(edition=edition.source, edition_name=edition.name, seed=seed, given=given, values=values)
+        stages = {str(getattr(settings, "stage", "all")): given}
+        return cls(
+            edition=edition.source,
+            edition_name=edition.name,
+            seed=seed,
+            given=given,
+            values=values,
+            stages=stages,
+        )
+
+    def after(self, earlier: Self) -> Self:
+        """One stage's variant, in a folder that keeps the other stages of an earlier one."""
+        kept = [key for key in earlier.given if key not in self.given and key in earlier.values]
+        values = self.values | {key: earlier.values[key] for key in kept}
+        return self.model_copy(
+            update={"given": [*self.given, *kept], "values": values, "stages": earlier.stages | self.stages}
+        )
+
+    def can_take(self, stage: str, wanted: Self, in_sweep: bool) -> bool:
+        """Whether training one stage in this folder replaces nothing that was made with other settings."""
+        earlier = self.stages.get(stage, self.stages.get("all"))
+        if earlier is not None:
+            return self.agrees_with(wanted, {*earlier, *wanted.given})
+        return not in_sweep and self.agrees_with(wanted, set(self.given).intersection(wanted.given))
 
     def has_edition_of(self, other: Self) -> bool:
         """An edition's file may have moved since."""
@@ -55,7 +83,8 @@ def folder_for_run(system_class: type[System], settings: Any, origin: Origin, se
     """
     wanted = Variant.of(system_class, settings, origin, seed)
     named = _named_folder(settings)
-    trainings = _trainings(origin, named)
+    name = system_class.training_name(origin.recipe, settings)
+    trainings = _trainings(origin, name, named)
     if named and not trainings:
         return named
     finished = {folder: found for folder, found in trainings.items() if found.finished}
@@ -63,13 +92,20 @@ def folder_for_run(system_class: type[System], settings: Any, origin: Origin, se
         {folder: found for folder, found in finished.items() if named or found.has_edition_of(wanted)}
     ) or {folder: found for folder, found in finished.items() if found.edition == DEFAULT_EDITION}
     varied = {key for found in candidates.values() for key in found.given}
-    ranks = {
-        folder: (found.seed == seed, bool(found.values) and found.agrees_with(wanted, varied), found.finished)
-        for folder, found in candidates.items()
-        if found.agrees_with(wanted, varied.intersection(wanted.given))
-    }
-    if ranks:
-        return max(ranks, key=ranks.__getitem__)
+    asked = varied.intersection(wanted.given)
+    # A handle runs another base model as it is, while the system's other trained models stay in use.
+    for keys in (asked, asked - _model_settings(system_class)):
+        ranks = {
+            folder: (
+                found.seed == seed,
+                bool(found.values) and found.agrees_with(wanted, varied),
+                found.finished,
+            )
+            for folder, found in candidates.items()
+            if found.agrees_with(wanted, keys)
+        }
+        if ranks:
+            return max(ranks, key=ranks.__getitem__)
     return folder_for_training(system_class, settings, origin, seed, in_sweep=bool(named))
 
 
@@ -81,19 +117,24 @@ def folder_for_training(
     named = _named_folder(settings)
     if named and not in_sweep:
         return named
-    trainings = _trainings(origin, named)
+    name = system_class.training_name(origin.recipe, settings)
+    trainings = _trainings(origin, name, named)
     for folder, found in trainings.items():
         same_settings = found.agrees_with(wanted, {*found.given, *wanted.given})
         if found.has_edition_of(wanted) and found.seed == seed and same_settings:
             return folder
+    if stage := _single_stage(origin):
+        for folder, found in _nearest_first(trainings, wanted):
+            if found.seed == seed and found.can_take(stage, wanted, in_sweep):
+                return folder
 
-    home = (named or _system_folder(origin)) / origin.recipe
+    home = (named or _system_folder(origin)) / name
     is_ordinary = wanted.edition == DEFAULT_EDITION and seed == 0 and not in_sweep
     if is_ordinary and home not in trainings:
         return home
     edition = [edition_label(current_edition())] if wanted.edition != DEFAULT_EDITION else []
     label = [*edition, *settings_label(settings, origin, wanted.given), f"seed{seed}"]
-    folder = home.with_name(f"{origin.recipe}+{'-'.join(label)}")
+    folder = home.with_name(f"{name}+{'-'.join(label)}")
     return (
         folder.with_name(f"{folder.name}-{digest(wanted.model_dump())[:6]}")
         if folder in trainings
@@ -101,11 +142,28 @@ def folder_for_training(
     )
 
 
+def inherit_other_stages(system: System) -> None:
+    """Start the new folder of a single stage as a copy of the nearest training, whose other stages it needs."""
+    origin, folder, named = system.origin, system.trained_dir, _named_folder(system.settings)
+    if not _single_stage(origin) or folder == named or any(folder.glob("[!.]*")):
+        return
+    wanted = Variant.of(type(system), system.settings, origin, system.runtime.seed)
+    trainings = _trainings(origin, system.training_name(origin.recipe, system.settings), named)
+    if nearest := [(source, found) for source, found in _nearest_first(trainings, wanted) if found.finished]:
+        source, found = nearest[0]
+        note(f"The other stages are taken from {source}.")
+        own_state = shutil.ignore_patterns(".lock", VARIANT_FILE, ".*.unfinished", ".next", ".logs")
+        shutil.copytree(source, folder, ignore=own_state, copy_function=_link_or_copy, dirs_exist_ok=True)
+        found.model_copy(update={"finished": None, "stages": {}}).write(folder / VARIANT_FILE)
+
+
 def mark_variant(system: System, *, finished: bool) -> None:
     """Say in the system's trained folder what it is being trained with."""
     file = system.trained_dir / VARIANT_FILE
     variant = Variant.of(type(system), system.settings, system.origin, system.runtime.seed)
     earlier = Variant.read(file) if file.exists() else _unmarked(system.trained_dir)
+    if earlier and _single_stage(system.origin):
+        variant = variant.after(earlier)
     variant.finished = time.time() if finished else earlier and earlier.finished
     variant.write(file)
 
@@ -143,6 +201,38 @@ def edition_label(edition: Edition) -> str:
     return re.sub(r"\W+", "-", edition.name.lower()).strip("-")[:40] or "edition"
 
 
+def _model_settings(system_class: type[System]) -> set[str]:
+    """The settings that name the models of a system's trainable handles."""
+    declared = (value for cls in system_class.__mro__ for value in vars(cls).values())
+    return {value.setting for value in declared if getattr(value, "trained_as", None)}
+
+
+def _single_stage(origin: Origin) -> str | None:
+    """The stage, if the user has asked for one alone."""
+    stage = origin.overrides.get("stage", "all")
+    return None if stage == "all" else str(stage)
+
+
+def _nearest_first(trainings: Mapping[Path, Variant], wanted: Variant) -> list[tuple[Path, Variant]]:
+    """The trainings of the same edition: by their seed, the number of settings that agree, and their time."""
+
+    def nearness(item: tuple[Path, Variant]) -> tuple[bool, int, float]:
+        found = item[1]
+        agreeing = sum(found.agrees_with(wanted, {key}) for key in wanted.given)
+        return found.seed == wanted.seed, agreeing, found.finished or 0
+
+    own = [item for item in trainings.items() if item[1].has_edition_of(wanted)]
+    return sorted(own, key=nearness, reverse=True)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """A link takes no room. Models are replaced and never changed in place, so two folders can share them."""
+    try:
+        Path(target).hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)
+
+
 def _named_folder(settings: Any) -> Path | None:
     named = getattr(settings, "trained", None)
     return Path(named).expanduser() if named else None
@@ -152,11 +242,11 @@ def _system_folder(origin: Origin) -> Path:
     return cache_dir() / "trained" / origin.name
 
 
-def _trainings(origin: Origin, named: Path | None) -> dict[Path, Variant]:
+def _trainings(origin: Origin, name: str, named: Path | None) -> dict[Path, Variant]:
     """The recipe's trainings in the cache, or those that a sweep has made within a named folder."""
     trainings = {}
     for folder in sorted((named or _system_folder(origin)).glob("*/")):
-        if folder.name == origin.recipe or folder.name.startswith(f"{origin.recipe}+"):
+        if folder.name == name or folder.name.startswith(f"{name}+"):
             file = folder / VARIANT_FILE
             if file.is_file():
                 trainings[folder] = Variant.read(file)

@@ -49,7 +49,6 @@ _CODES_BY_NAME = {language.name.lower(): language.code for language in _TASK_LAN
 LANGUAGES = tuple(_TASK_LANGUAGES)
 PARALLEL = LANGUAGES[:9]
 NON_PARALLEL = LANGUAGES[9:]
-LANGUAGE_NAMES = {code: language.name for code, language in _TASK_LANGUAGES.items()}
 
 # Where a code covers several languages, NLLB names one of them.
 _NLLB_MEMBERS = {

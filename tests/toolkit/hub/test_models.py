@@ -66,7 +66,7 @@ def test_push_pull_and_run_gives_identical_outputs(toolkit, hub, trained, home):
     repo.files.update({"rewriter/modeling.py": b"", "gate/pytorch_model.bin": b""})
     assert toolkit("pull", "me/lg").stdout == f"{home}\n"
     assert outputs(toolkit) == before
-    assert load_system("lg_classifier", "small").as_trained.prompt == PROMPT
+    assert load_system("lg_classifier", "small").rewriter.settings.prompt == PROMPT
     assert not [*home.rglob("*.py"), *home.rglob("*.bin"), *home.parents[2].glob("downloads/*/*/*")]
     hub.requests.clear()
     assert toolkit("pull", "me/lg").stdout == f"{home}\n"
