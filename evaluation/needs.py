@@ -1,13 +1,8 @@
-"""The models behind a protocol or a ranking, for `toolkit.preflight`."""
+"""The models behind a ranking, which are checked before any is downloaded."""
 
-from evaluation.protocols import TOKENIZERS, Protocol
-from evaluation.scoring.scorer import Scorer
+from evaluation.protocols import TOKENIZERS
 from toolkit.ranking import RankingSettings
 from toolkit.system import Need
-
-
-def protocol_needs(protocol: Protocol) -> list[Need]:
-    return Scorer(protocol).needs()
 
 
 def ranking_needs(ranking: RankingSettings) -> list[Need]:

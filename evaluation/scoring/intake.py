@@ -39,6 +39,7 @@ class Submission:
     edition: Edition
     references: References
     matched: list[int]  # the rows to score
+    earlier: Scores | None = None  # the stored scores whose rows are reused
 
 
 @dataclass

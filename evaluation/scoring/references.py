@@ -9,12 +9,12 @@ from typing import Self
 
 import regex
 
-from evaluation.scoring.stored import Scores, computed_here
+from evaluation.scoring.stored import Scores
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest
 from toolkit.results.folder import SUBMISSION, linked_edition, result_folder, table_path
-from toolkit.sources.editions import current_edition, use_edition
+from toolkit.sources.editions import current_edition, use_edition, was_ever_chosen
 from toolkit.sources.splits import load_split
 from toolkit.tables import Table, read_table
 from toolkit.tables.hints import Named, without_hints
@@ -210,7 +210,7 @@ def has_public_references(summary: Path, scores: Scores) -> bool:
     try:
         edition = linked_edition(scores.edition, summary.parent.parent)
         # Someone else's result could bring an edition of its own that calls our references public.
-        return edition.split(scores.split).public and (edition.is_preset or computed_here(summary))
+        return edition.split(scores.split).public and was_ever_chosen(edition)
     except (ToolkitError, OSError):
         return False
 

@@ -32,6 +32,8 @@ from toolkit.task.rows import Row
 # An array for each metric and for "j", and the details "p_neutral" and "spans".
 Values = dict[str, np.ndarray]
 
+_NO_REFERENCE: Sequence[str | None] = (None,)
+
 
 class TextScores(Summary):
     """What a Scorer found. Each column is an array with a value for each row, as `found.j` or `found["j"]`."""
@@ -76,7 +78,8 @@ class Scorer:
             self.protocol = load_protocol(protocol)
         self.runtime = runtime or Runtime()
         self.pool = ModelPool(self.runtime, keep_loaded=keep_loaded, cache=cache)
-        self.metrics = self.protocol.build(self.pool)
+        # By column. Each kind has methods of its own, such as `neutrality` and `cosines`.
+        self.metrics: dict[str, Any] = self.protocol.build(self.pool)
         self._lock = threading.RLock()
 
     def __call__(
@@ -157,7 +160,7 @@ class Scorer:
             protocol=self.protocol.name,
             rules=self.protocol.rules,
             metrics=self.revisions,
-            factors=self.protocol.factors,
+            factors=tuple(sorted(self.protocol.factors, key=list(self.metrics).index)),
             precision=self.pool.precision,
             references=None if references.are_absent else references.digest,
             inputs=references.digest if references.are_absent else None,
@@ -183,7 +186,7 @@ class Scorer:
         triples = [
             Triple(row.text, output, reference, row.lang)
             for row, output, own in zip(rows, outputs, references, strict=True)
-            for reference in own or [None]
+            for reference in own or _NO_REFERENCE
         ]
         measured = self.measure(triples)
         counts = np.array([len(own) or 1 for own in references], int)
@@ -225,7 +228,7 @@ class Scorer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads its own models."""
-        options = {"keep_loaded": self.pool.keep_loaded, "cache": self.pool.persistent}
+        options: dict[str, Any] = {"keep_loaded": self.pool.keep_loaded, "cache": self.pool.persistent}
         runtime = Runtime(self.runtime.device, self.runtime.precision, self.runtime.seed)
         return partial(Scorer, edition=self.edition, **options), (self.protocol, runtime)
 

@@ -156,7 +156,9 @@ def summarise(
         if signature.product_of_means:
             means["j"] = math.prod(means[factor] for factor in signature.factors)
         rounded = {column: round(mean, DIGITS) for column, mean in means.items()}
-        languages[lang] = LanguageScores(n=int(own.sum()), complete=lang in complete, **rounded)
+        languages[lang] = LanguageScores.model_validate(
+            {"n": int(own.sum()), "complete": lang in complete, **rounded}
+        )
     return languages
 
 

@@ -31,7 +31,7 @@ from toolkit.base.errors import FULL_DISK, ToolkitError, first_line
 from toolkit.base.files import digest, file_digest
 from toolkit.results.folder import RESULTS, SUBMISSION, Manifest, edition_link, path_from
 from toolkit.runtime import Runtime
-from toolkit.sources.editions import chosen_edition, use_edition, was_ever_chosen
+from toolkit.sources.editions import use_edition, was_ever_chosen
 from toolkit.tables import Columns, use_hints
 from toolkit.task.edition import Edition
 
@@ -103,7 +103,7 @@ class _Scorers:
             return self.asked
         edition = submission.edition
         # A protocol file can run code, so a manifest from someone else must not be able to choose one.
-        if edition.protocol not in PROTOCOLS and not chosen_edition() and not was_ever_chosen(edition):
+        if edition.protocol not in PROTOCOLS and not was_ever_chosen(edition):
             raise ToolkitError(
                 f"{submission.table.source} belongs to an edition that has not been used here, whose protocol "
                 f"file could run code. If you trust it, pass --edition {edition.source}. If not, pass --protocol."
@@ -182,6 +182,7 @@ def _stored_rows(submission: Submission, signature: Signature, results: Path) ->
             scores = Scores.read(summary)
             rows = read_rows(summary, scores)
             if scores.signature == signature and rows["row"].tolist() == submission.matched:
+                submission.earlier = scores
                 return rows
     return None
 
@@ -230,7 +231,10 @@ def _summary(
     answered = Counter(row.lang for row in set(table.rows))
     complete = [lang for lang, count in answered.items() if count == references.sizes[lang]]
     means = summarise(rows, signature, complete)
-    given_away = references.are_given_away_by(table)
+    if references.file and submission.earlier and submission.earlier.references:
+        given_away = submission.earlier.gives_references_away  # a file's references stay private
+    else:
+        given_away = references.are_given_away_by(table)
     # A local model that ranked for a training was not loaded by the run, and its name ends in its revision.
     rankers = {
         name: manifest.models.get(name, name.partition("@")[2]) for name in manifest.provenance.ranked_by

@@ -110,7 +110,7 @@ def linked_edition(link: str, folder: Path) -> Edition:
         raise ToolkitError(
             f"{folder} belongs to the edition {link}, which is not there. Name it with --edition."
         )
-    return load_edition(file)
+    return load_edition(file, by_user=False)
 
 
 def path_from(folder: Path, file: Path) -> str:

@@ -39,10 +39,7 @@ def chosen_edition() -> Edition | None:
 @contextmanager
 def use_edition(edition: Edition | str | Path | None) -> Iterator[Edition]:
     """Follow an edition within the block, in this thread. None keeps the current one."""
-    chosen = load_edition(edition) if edition else _current.get()
-    if chosen and isinstance(edition, str | Path) and not was_ever_chosen(chosen):
-        remember(f"edition {chosen.source}", True)
-    token = _current.set(chosen)
+    token = _current.set(load_edition(edition) if edition else _current.get())
     try:
         yield current_edition()
     finally:
@@ -54,8 +51,8 @@ def was_ever_chosen(edition: Edition) -> bool:
     return edition.is_preset or recall(f"edition {edition.source}") is True
 
 
-def load_edition(name: Edition | str | Path) -> Edition:
-    """A preset by its name, or a TOML file."""
+def load_edition(name: Edition | str | Path, *, by_user: bool = True) -> Edition:
+    """A preset by its name, or a TOML file. A file that only a result names is not loaded `by_user`."""
     if isinstance(name, Edition):
         return name
     if str(name) in PRESETS:
@@ -63,7 +60,10 @@ def load_edition(name: Edition | str | Path) -> Edition:
     file = Path(name).expanduser()
     if not file.is_file():
         raise unknown("edition or edition file", str(name), PRESETS)
-    return _read(file.resolve(), source=str(file.resolve()))
+    edition = _read(file.resolve(), source=str(file.resolve()))
+    if by_user and not was_ever_chosen(edition):
+        remember(f"edition {edition.source}", True)
+    return edition
 
 
 def read_split_inputs(name: str, split: Split) -> Table:
