@@ -19,7 +19,6 @@ __all__ = ["DEFAULT_PROTOCOL", "LABSE", "NGRAMS", "PROTOCOLS", "TOKENIZERS", "Pr
 
 DEFAULT_PROTOCOL = "pan25"
 NGRAMS = "builtin:ngrams"
-Sim = dict  # to be deleted with `Metrics`
 
 # A table that gives a `model` and no `kind` gets the kind that runs that model.
 _KINDS_OF_BUILTIN_MODELS = {
