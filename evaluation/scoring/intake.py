@@ -50,6 +50,7 @@ class Intake:
     file: Path | None = None
     reference_free: bool = False
     _read: dict[str, References] = field(default_factory=dict)
+    _unreachable: set[str] = field(default_factory=set)  # data sets
 
     def __post_init__(self) -> None:
         if self.split and self.file:
@@ -141,15 +142,16 @@ class Intake:
     def _evident_split(self, table: Table) -> References | None:
         edition = current_edition()
         for name in dict.fromkeys([edition.default_split, *edition.splits]):
+            dataset = edition.split(name).dataset
+            if dataset in self._unreachable:
+                continue
             try:
                 references = self._of_split(name)
             except ToolkitError as error:
-                if edition.split(name).inputs:
+                if not dataset:
                     raise
-                if name == edition.default_split:
-                    note(
-                        f"The {name} split is out of reach, so {table.source} is not compared with it. {error}"
-                    )
+                self._unreachable.add(dataset)
+                note(f"No submission is compared with the {name} split, which is out of reach. {error}")
                 continue
             if references.is_answered_by(table):
                 return references

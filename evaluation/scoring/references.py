@@ -15,7 +15,7 @@ from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest
 from toolkit.results.folder import SUBMISSION, linked_edition, result_folder, table_path
 from toolkit.sources.editions import current_edition, use_edition, was_ever_chosen
-from toolkit.sources.splits import load_split
+from toolkit.sources.splits import load_inputs, load_split
 from toolkit.tables import Table, read_table
 from toolkit.tables.hints import Named, without_hints
 from toolkit.task.rows import Row, why_unusable
@@ -50,7 +50,13 @@ class References:
     @classmethod
     def of_split(cls, name: str, reference_free: bool = False) -> Self:
         """A split of the current edition."""
-        table, split = load_split(name), current_edition().split(name)
+        split = current_edition().split(name)
+        if split.references and not split.references.exists() and not reference_free:
+            raise ToolkitError(
+                f"The references of the {name} split are not at {split.references}. "
+                "If only the organisers have them, score with --reference-free."
+            )
+        table = load_inputs(name) if reference_free else load_split(name)
         if reference_free or not table.references:
             return replace(cls.of_inputs(table), split=name)
         return replace(cls._whole(table), split=name, public=split.public, model_written=split.model_written)

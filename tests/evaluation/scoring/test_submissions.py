@@ -348,6 +348,13 @@ def test_a_bare_score_follows_the_runs_edition(toolkit, edition):
     assert "model-written references" in found["marks"] and "East" in toolkit("score").stdout
 
 
+def test_a_participant_scores_without_the_editions_references(toolkit, score, edition):
+    Path(edition).write_text(Path(edition).read_text() + 'references = "kept by the organisers.tsv"\n')
+    toolkit("run", "duplicate", "--edition", edition)
+    assert "--reference-free" in score(fails=True).stderr
+    assert report(score("--reference-free", "--json"))[0]["averages"]["East"] > 0
+
+
 def test_someone_elses_manifest_cannot_choose_a_protocol_file(toolkit, edition, monkeypatch):
     toolkit("run", "duplicate", "--edition", edition)
     monkeypatch.setenv("TOOLKIT_CACHE", "another installation")
