@@ -16,8 +16,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
-from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -96,7 +94,10 @@ class _Team:
             print(f"Error: {_LOST}", file=sys.stderr, flush=True)
             os._exit(1)
 
-    def _accept(self) -> dict[int, Connection]:
+    def _accept(self) -> dict[int, Any]:
+        from multiprocessing import AuthenticationError
+        from multiprocessing.connection import Listener
+
         is_one_machine = self.place.get("LOCAL_WORLD_SIZE") == str(self.size)
         host = _LOOPBACK if is_one_machine else os.environ["MASTER_ADDR"]
         key, connections = secrets.token_hex(), dict[int, Any]()
@@ -112,6 +113,8 @@ class _Team:
         return connections
 
     def _connect(self) -> dict[int, Any]:
+        from multiprocessing.connection import Client
+
         host, port, key = self.store.get("address").decode().split()
         self.store.set(f"arrived{self.rank}", "")
         connection = Client((host, int(port)), authkey=key.encode())

@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 import evaluation
 import toolkit as api
+from tests.made_systems import make_edition, outputs
 from tests.tiny import tiny_mt5, tiny_qwen2
 from toolkit import ToolkitError
 from toolkit.training import loop
@@ -88,6 +89,17 @@ def test_a_run_resumes_after_a_worker_fails(toolkit, alone, monkeypatch, fault, 
     assert "Resuming" in toolkit(*RUN, "out").stderr
     assert (len(calls()), stored("out")) == (13, alone)
     assert not psutil.Process().children()
+
+
+def test_the_edition_reaches_the_other_workers(alone, monkeypatch):
+    seen = "[f'{os.getpid()} {current_edition().name} {all_inputs_toxic()}' for row in rows]  #"
+    imports = "from toolkit import all_inputs_toxic\nfrom toolkit.sources.editions import current_edition\n"
+    code = SYSTEM.replace("return [", f"return {seen}").replace("chunk_size = 10", "chunk_size = 1")
+    Path("draw/system.py").write_text(imports + code)
+    monkeypatch.setenv("MEET", "1")
+    with api.team(2):
+        found = outputs(api.run("draw", edition=make_edition()))
+    assert len(set(found)) == 2 and all(text.endswith(" Iberian 2027 True") for text in found)
 
 
 def test_workers_end_with_a_killed_first_one():

@@ -119,8 +119,10 @@ class Job:
     def _default_parent(self) -> Path:
         edition, inputs = current_edition(), self.inputs
         group = inputs.split or "other"
-        if inputs.file:
-            group = inputs.file.parent.name if inputs.file.name == SUBMISSION else inputs.file.stem
+        if file := inputs.file:
+            group = file.parent.name if file.name == SUBMISSION else file.stem
+            if file.suffix[1:] in inputs.all_languages:  # inputs.en and inputs.de
+                group = file.name
         results = RESULTS if edition.source == DEFAULT_EDITION else RESULTS / edition_label(edition)
         return results / group
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, create_model
 
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import ROOT, describe
@@ -134,14 +134,13 @@ def build_system(origin: Origin, runtime: Runtime) -> System:
     """The system of this origin. Unless the origin names its trained folder, the matching one is found."""
     card, folders = read_card(origin.folder), code_folders(origin.folder)
     values = card.recipe(origin.recipe)
-    try:
-        languages = TypeAdapter(Languages).validate_python(values.pop("languages", card.languages))
-    except ValidationError as error:
-        raise ToolkitError(f"The languages of the recipe {origin.recipe}: {describe(error)}") from None
+    languages = _checked_languages(values.pop("languages", card.languages), origin)
     callers = active_usages()
     usage = Usage(helpers=_helpers_by_folder[origin.folder])
     with watching(usage):
         system_class = import_system(next((f for f in folders if (f / "system.py").exists()), origin.folder))
+        if isinstance(written := vars(system_class).get("languages"), str):  # `languages = "en"` in the class
+            system_class.languages = _checked_languages(written, origin)  # type: ignore[misc]
         model = _with_visibility(_declared_settings(system_class) or _settings_like(values), card)
         settings = _check_settings(model, values, origin)
         trained = origin.trained or folder_for_run(system_class, settings, origin, runtime.seed)
@@ -164,6 +163,13 @@ def reset_system(system: System, trained: Path) -> None:
         vars(system).clear()
         type(system).__init__(system, settings, origin, runtime)
     set_usage(system, usage)
+
+
+def _checked_languages(written: object, origin: Origin) -> tuple[str, ...]:
+    try:
+        return Card.model_validate({"languages": written}).languages
+    except ValidationError as error:
+        raise ToolkitError(f"{origin.name} (recipe {origin.recipe}): {describe(error)}") from None
 
 
 def _cards(folder: Path) -> dict[Path, Card]:

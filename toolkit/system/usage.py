@@ -66,7 +66,7 @@ def _note_file(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if not isinstance(arguments[0], str | os.PathLike):
         return
-    path = os.path.abspath(arguments[0])  # noqa: PTH100 (it must not touch the disk)
+    path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 (it must not touch the disk)
     is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
     for usage in usages:
         (usage.written if is_written else usage.opened).add(path)

@@ -117,6 +117,11 @@ def test_a_language_that_a_system_lacks_costs_no_other_rows(toolkit):
     assert outputs("out") == ["QUE FILME PARVO", "QUÉ TONTO ERES", "ets un ruc"]
 
 
+@pytest.mark.parametrize("where", [{"card": "recipes.paper.languages = 'en'"}, {"body": "languages = 'en'"}])
+def test_one_language_may_be_written_without_a_list(where):
+    assert api.load_system(make_system(**where)).languages == ("en",)
+
+
 def test_a_system_can_ask_whether_all_inputs_are_toxic():
     system, edition = make_system("f'{toolkit.all_inputs_toxic()}.'"), make_edition()
     mixed = make_edition("mixed", "Mixed", "all_toxic = false")
