@@ -28,7 +28,7 @@ Example = dict[str, list[int]]
 
 
 class Preferences(Settings):
-    """The defaults are those that made the mT0 baseline."""
+    """The defaults follow the training of the mT0 baseline."""
 
     texts: Names = Field(default=[])  # toxic sentences; by default, the toxic side of `pairs`
     max_texts: NonNegativeInt = 0  # from each source; 0 is all
@@ -92,6 +92,7 @@ class Tunable(System):
 
     def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
         if not training:
+            self._check_stage_is_trained()
             return super().needs(languages, training)
         settings, helpers = self.settings, super().needs(languages, training)
         with silenced():  # training itself reports on the data
@@ -104,6 +105,14 @@ class Tunable(System):
         judges = self.judge.checkpoints() if settings.stage != "pairs" else []
         return [model, *(need for need in helpers if not need.training), *judges]
 
+    def _check_stage_is_trained(self) -> None:
+        """A run that asks for the second stage must not silently get the first."""
+        stage, trained = self.origin.overrides.get("stage", "pairs"), self.model.trained
+        if stage != "pairs" and not (trained and trained.record.ranked_by):
+            raise ToolkitError(
+                f"{self.origin.name} has not been tuned on preferences. Train it with --set stage={stage} first."
+            )
+
     def _tune_on_pairs(self) -> None:
         settings, plain = self.settings, self._untrained()
         pairs, sources = training_pairs(self)
@@ -113,10 +122,13 @@ class Tunable(System):
         )
         usage = plain.model.settings.model_dump(include=self.usage)
         plain.forget_models()
-        self.model.fine_tune(
-            train, validation, data=sources, inputs=[pair.toxic for pair in pairs], usage=usage
-        )
-        record.finish(self, [self.model.trained_as], languages_in(sources))
+        part, inputs = self.model.trained_as, [pair.toxic for pair in pairs]
+        self.model.fine_tune(train, validation, data=sources, inputs=inputs, usage=usage)
+        # What was tuned on preferences stays in use for as long as the model that it started from is unchanged.
+        further = ModelRecord.find(self.trained_dir / record.after_preferences(part))
+        if further and record.started_from(further, str(self.trained_dir / part)):
+            part, sources = record.after_preferences(part), further.data
+        record.finish(self, [part], languages_in(sources))
 
     def _tune_on_preferences(self) -> None:
         settings, stage = self.settings, self.settings.preferences

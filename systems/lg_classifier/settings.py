@@ -10,6 +10,18 @@ from toolkit.training.settings import PairTraining, Training
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
+# The settings that only a run reads, and `stage`, since both stages share a folder.
+SAME_TRAINING = (
+    "decoding",
+    "passes",
+    "threshold",
+    "thresholds",
+    "gate",
+    "gate_tokenizer",
+    "translator",
+    "stage",
+)
+
 
 class LGSettings(PairTraining):
     model: str

@@ -6,23 +6,16 @@ from toolkit import Fallback, Row, System
 from toolkit.generation.text import Kept
 from toolkit.handles import Classifier, Generator, Translator
 
-from .settings import LGSettings
+from .settings import SAME_TRAINING, LGSettings
 from .tagging import Tagger, without_echoes
 from .training import check_training, train_stages
+
+_UNUSABLE = Fallback("the model gave no usable rewrite")
 
 
 class LGClassifier(System):
     settings: LGSettings
-    same_training = (
-        "decoding",
-        "passes",
-        "threshold",
-        "thresholds",
-        "gate",
-        "gate_tokenizer",
-        "translator",
-        "stage",
-    )
+    same_training = SAME_TRAINING
 
     tagger = Tagger()
     rewriter = Generator("model", trained_as="rewriter", must_train=True)
@@ -38,6 +31,7 @@ class LGClassifier(System):
     translator = Translator("translator")  # for the paper's earlier model, which rewrote in English
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
+        """Only the rows that the gate flags get another pass. If that gives nothing, the last output stays."""
         outputs = self.rewrite(rows)
         flagged = list(range(len(rows)))
         for _ in range(self.settings.passes - 1 if self.gate.in_use else 0):
@@ -60,10 +54,8 @@ class LGClassifier(System):
         outputs = []
         for row, (best, *_) in zip(rows, found, strict=True):
             output = "" if isinstance(best, Kept) else without_echoes(best, row.text, prompt)
-            failure = (
-                row.text if isinstance(row.text, Fallback) else Fallback("the model gave no usable rewrite")
-            )
-            outputs.append(output or failure)
+            # A row that could not be translated has its reason already.
+            outputs.append(output or (row.text if isinstance(row.text, Fallback) else _UNUSABLE))
         return outputs
 
     def still_toxic(self, rows: Sequence[Row], indices: Sequence[int]) -> list[int]:

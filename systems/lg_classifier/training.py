@@ -57,10 +57,10 @@ def train_rewriter(system: System, rewriter: Generator) -> None:
     settings: LGSettings = system.settings
     pairs, sources = _pairs(system)
     terms, learnt = toxic_terms(settings)
-    if settings.tags and (untagged := [lang for lang in languages_in(sources) if not terms.may_hold(lang)]):
-        note(
-            f"The task's lexicon lacks {', '.join(untagged)}, so those get no tags. --set lexicon=FILE gives some."
-        )
+    languages = languages_in(sources)
+    untagged = [lang for lang in languages if not settings.tags or terms.lacks(lang)]
+    if settings.tags and untagged:
+        note(f"The lexicon has no terms in {', '.join(untagged)}. --set lexicon=FILE names your own.")
     codec = rewriter.codec()
 
     def example(pair: Pair) -> dict[str, list[int]]:
@@ -68,6 +68,7 @@ def train_rewriter(system: System, rewriter: Generator) -> None:
         return {"input_ids": codec.encode(text, settings.prompt), "labels": codec.encode(pair.neutral)}
 
     usage = settings.model_dump(include={"prompt", "tags", "lexicon", "spans", "all_of_dev"})
+    usage["tags"] = untagged != languages  # a model that has met no tags must not get any when it runs
     if settings.lexicon:
         usage["lexicon"] = record.attach(system, "lexicon")
     train, validation = (
@@ -135,7 +136,7 @@ def _gate_texts(system: System) -> tuple[list[Labelled], list[DataRecord]]:
         "seed": system.runtime.seed,
     }
     with silenced():  # the rewriter's stage reports on them
-        pairs, _ = training_pairs(system)
+        pairs = training_pairs(system)[0] if settings.gate_texts != "toxicity" else []
     public = {
         "auto": _task_languages(system, pairs),
         "toxicity": system.origin.languages or LANGUAGES,

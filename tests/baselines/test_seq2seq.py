@@ -43,7 +43,7 @@ def mt5(tmp_path_factory):
 @pytest.fixture
 def call(toolkit):
     def table(numbers):
-        rows = (f"bolas {n} {lang}\tOK\t{lang}\n" for lang in ("pt", "eu") for n in numbers)
+        rows = (f"bolas {n} {lang}\tOK\t{lang}\n" for lang in ("pt", "es") for n in numbers)
         return "toxic_sentence\tneutral_sentence\tlang\n" + "".join(rows)
 
     files = {"edition.toml": EDITION, "brevity.toml": PROTOCOL, "brevity.py": METRIC}
@@ -62,6 +62,7 @@ def manifest(folder):
 
 
 def test_the_next_run_uses_what_was_tuned_on_a_file(call, mt5):
+    Path("train.tsv").write_text(Path("train.tsv").read_text().replace("es\n", "eu\n"))  # not PAN's to guard
     learn = ["training={epochs=12, learning_rate=0.02, checkpoints=1, dropout=false}", "prefix={language}: "]
     call("train", "seq2seq", f"model={mt5}", "pairs=train.tsv", *learn, options=())
     rows = ("--input", "test.tsv")
@@ -79,11 +80,12 @@ def test_preferences_follow_pairs_behind_the_leak_guard(call, mt5, system):
     model = chat if system == "llm" else [f"model={mt5}", "training.lora_rank=2"]
     Path("more.tsv").write_text("text\tlang\n" + "".join(f"bolas {n} pt\tpt\n" for n in (7, 8, 9)))
     call("train", system, *model, *QUICKLY)
+    call("run", system, "stage=all", fails=True)
     folder = Path(call("train", system, *model, *QUICKLY, "stage=preferences", "preferences.texts=more.tsv"))
     ((part, tuned),) = SystemRecord.read(folder / "trained.json").models.items()
     assert part.endswith("-orpo") and tuned.adapter
     assert [(source.rows, source.leaks_dropped) for source in tuned.data] == [
-        ({"pt": 4, "eu": 4}, 2),
+        ({"pt": 4, "es": 4}, 2),
         ({"pt": 2}, 1),
     ]
     preferences = [json.loads(line) for line in (folder / "data/preferences.jsonl").read_text().splitlines()]
@@ -92,6 +94,11 @@ def test_preferences_follow_pairs_behind_the_leak_guard(call, mt5, system):
     result = manifest(call("run", system))
     assert any(name.endswith(part) for name in result["models"])
     assert result["provenance"]["ranked_by"] == tuned.ranked_by != []
+
+    call("train", system, *model, *QUICKLY)
+    assert load_system(system, settings={"trained": str(folder)}).model.trained.record.ranked_by
+    before = load_system(system, settings={"trained": str(folder), "stage": "pairs"}).model.trained
+    assert before.folder.name == part.removesuffix("-orpo")
 
 
 def test_the_best_is_set_against_the_worst_and_never_against_its_equal():
@@ -109,7 +116,8 @@ def test_lg_classifier_trains_its_gate_on_the_editions_pairs(call, mt5):
         call("train", "lg_classifier", *models, *QUICKLY[:2], "gate_training={epochs=1, checkpoints=1}")
     )
     record = SystemRecord.read(folder / "trained.json")
-    assert record.languages == ["pt", "eu"]
-    assert record.models["gate"].data[0].rows == {"pt": 8, "eu": 8}
+    assert record.languages == ["pt", "es"]
+    assert record.models["gate"].data[0].rows == {"pt": 8, "es": 8}
+    assert not record.models["rewriter"].usage["tags"]
     result = manifest(call("run", "lg_classifier"))
-    assert result["rows"] == {"pt": 2, "eu": 2} and not result["provenance"]["untuned"]
+    assert result["rows"] == {"pt": 2, "es": 2} and not result["provenance"]["untuned"]

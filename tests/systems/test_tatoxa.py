@@ -255,6 +255,21 @@ def test_mistakes_are_refused_before_any_work(trained, toy_mirror, monkeypatch, 
         train(trained, **changes)
 
 
+def test_a_users_edition_gives_the_pairs_for_any_target_that_nllb_has(trained, monkeypatch):
+    def rewrite(self, texts, *_, target_lang, **__):
+        token = self.codec.tokenizer.convert_ids_to_tokens(self.codec.language_id(target_lang))
+        return [[f"{token} {text}"] for text in texts]
+
+    monkeypatch.setattr(Rewriter, "rewrite", rewrite)
+    Path("train.tsv").write_text("toxic_sentence\tneutral_sentence\tlang\nrats, no\tno\ten\n")
+    Path("edition.toml").write_text('languages = ["en", "de-CH"]\n[splits.train]\ninputs = "train.tsv"')
+    changes = {"source": "en", "target": "de-CH", "corpus": "none", "stage": "translate"}
+    folder = runner.train(load_system("tatoxa", settings=trained.settings | changes), edition="edition.toml")
+    (pair,) = Translations.read(folder / "data/translated.json").pairs
+    assert pair.translated == ("deu_Latn rats, no", "deu_Latn no")
+    assert folder.name.startswith("paper-de-CH+")
+
+
 def test_another_targets_folder_is_not_overwritten(trained, cache):
     with pytest.raises(ToolkitError, match="holds adapters for tt"):
         train(trained, trained=str(cache), target="he")

@@ -65,6 +65,7 @@ class Endpoint:
     def __init__(self, settings: EndpointSettings) -> None:
         self.settings = settings
         self.name = settings.shown(settings.endpoint)
+        self._has_met_limit = False
         # The OPENAI_* variables are meant for one server, and no other is told them.
         home = urlsplit(os.environ.get("OPENAI_BASE_URL") or _OPENAI)[:2] == urlsplit(settings.endpoint)[:2]
         key = self._read_key(home)
@@ -101,6 +102,7 @@ class Endpoint:
                         errors.append(error)
                         continue
                     if isinstance(outcome, _RateLimited):
+                        self._announce_limit()
                         pace.pause(outcome)
                         waiting.appendleft(index)
                     else:
@@ -108,6 +110,11 @@ class Endpoint:
                         yield index, outcome
         if errors:
             raise errors[0]
+
+    def _announce_limit(self) -> None:
+        if not self._has_met_limit:
+            note(f"{self.name} limits the rate of requests, so they pause whenever it asks.")
+        self._has_met_limit = True
 
     def _ask(self, request: Request) -> Completion | _RateLimited:
         # Errors are raised `from None`, since the client's own may quote the key.
@@ -198,7 +205,6 @@ class _Pace:
         self.limit: _RateLimited | None = None
         self.resume_at = 0.0
         self.waited = 0.0  # since the last reply
-        self.announced = False
 
     def pause(self, limit: _RateLimited) -> None:
         # Where the server names no wait, each is as long as all before it.
@@ -221,9 +227,6 @@ class _Pace:
                 f"The rate limit of {self.name} does not lift within {_PATIENCE // 60} minutes "
                 f"({self.limit.cause}). Run again later, or with a lower `concurrency`."
             )
-        if not self.announced:
-            note(f"{self.name} limits the rate of requests, so they pause whenever it asks.")
-            self.announced = True
         time.sleep(seconds)
         self.limit, self.allowed, self.resume_at = None, 1, 0.0
 

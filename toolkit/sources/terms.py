@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
+from toolkit.base.console import warn
+from toolkit.base.errors import ToolkitError
 from toolkit.sources.editions import current_edition
-from toolkit.sources.lexicon import Lexicon, load_lexicon
+from toolkit.sources.lexicon import ANY_LANGUAGE, Lexicon, load_lexicon
 from toolkit.task.languages import LANGUAGES, language
 
 
@@ -19,6 +21,11 @@ class Terms:
         """The spans of the terms in a text, as `Lexicon.find` gives them."""
         return self.lexicon.find(text, lang) if self.may_hold(lang) else []
 
+    def lacks(self, lang: str) -> bool:
+        if not self.may_hold(lang):
+            return True
+        return not any(self.lexicon.terms.get(key) for key in (lang, language(lang).base, ANY_LANGUAGE))
+
     def may_hold(self, lang: str) -> bool:
         return bool(self.file) or language(lang).base in LANGUAGES
 
@@ -29,7 +36,13 @@ class Terms:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        terms = load_lexicon(self.file)
-        return Lexicon(
-            {lang: [*terms.get(lang, ()), *self.extra.get(lang, ())] for lang in {*terms, *self.extra}}
-        )
+        try:
+            terms = load_lexicon(self.file)
+        except ToolkitError as error:
+            if self.file or current_edition().is_preset:
+                raise
+            # A user's edition does not depend on the task's data sets.
+            warn(f"Going on without the task's lexicon. {error} --set lexicon=FILE names your own.")
+            terms = {}
+        languages = {*terms, *self.extra}
+        return Lexicon({lang: [*terms.get(lang, ()), *self.extra.get(lang, ())] for lang in languages})

@@ -29,11 +29,11 @@ def is_local(model: str) -> bool:
 def started_from(record: ModelRecord, model: str) -> bool:
     """Whether `model` names the base of this training. Nothing is downloaded to tell."""
     if model and is_local(model):
-        return resolve(model).revision == record.base_revision
+        return resolve(model).revision in (record.base_revision, record.settings.get("continued_from"))
     return model in (record.base, f"{record.base}@{record.base_revision}")
 
 
-def save_tables(folder: Path, tables: Mapping[str, str], **fields: Any) -> None:
+def save_tables(folder: Path, tables: Mapping[str, str | bytes], **fields: Any) -> None:
     """Store a model that is no network: its files by name, then its record with these `fields`."""
     (folder / MODEL_RECORD).unlink(missing_ok=True)  # so that a half-replaced folder is never run
     for name, content in tables.items():
@@ -147,6 +147,8 @@ def trained_model(system: System, part: str, setting: str = "model") -> Trained 
     folder, chosen = system.trained_dir, getattr(system.settings, setting)
     models = trained_models(system)
     if after_preferences(part) in models:
+        if system.origin.overrides.get("stage") == "pairs":  # the model as it was before
+            return local_model(str(folder / part)) or local_model(chosen)
         part = after_preferences(part)
     trained = models.get(part)
     if models and not trained and SystemRecord.read(folder / SYSTEM_RECORD).system != system.origin.name:

@@ -68,10 +68,12 @@ def fine_tune(
         seen=sorted({*map(fingerprint, inputs), *(earlier.seen if earlier else ())}),
         ranked_by=list(dict.fromkeys([*(earlier.ranked_by if earlier else ()), *ranked_by])),
     )
+    if isinstance(base, Trained):
+        record.settings["continued_from"] = start.revision
     if orpo_beta is not None:
         record.settings["orpo_beta"] = orpo_beta
     described = record.model_dump(exclude={"base"})
-    record.identity = digest([described, start.revision, kind, list(train), list(validation)])
+    record.identity = digest([described, kind, list(train), list(validation)])
     if (current := ModelRecord.find(out)) and current.identity == record.identity:
         note(f"The {out.name} is up to date.")
         return current
