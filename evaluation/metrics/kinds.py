@@ -18,6 +18,7 @@ KINDS = {
     "similarity": "evaluation.metrics.similarity:Similarity",
     "xcomet": "evaluation.metrics.xcomet_fluency:XCometFluency",
     "chrf": "evaluation.metrics.chrf:ChrF",
+    "judge": "evaluation.metrics.judge.metric:Judge",
     "quick-toxicity": "evaluation.quick.metrics:QuickToxicity",
     "quick-fluency": "evaluation.quick.metrics:QuickFluency",
 }

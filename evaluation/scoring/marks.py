@@ -3,6 +3,7 @@
 PARTIAL = "partial"
 ESTIMATE = "estimate"
 UNCALIBRATED = "uncalibrated"
+REBUILT_JUDGE = "close rebuild"
 REFERENCE_FREE = "reference-free"
 MODEL_WRITTEN = "model-written references"
 UNTUNED = "untuned"
@@ -15,6 +16,7 @@ MARKS = {
     PARTIAL: "some rows are missing, and what lacks rows is neither averaged nor ranked",
     ESTIMATE: "a light model stood in for an official one",
     UNCALIBRATED: "the estimate was not fitted to official scores in one of its languages",
+    REBUILT_JUDGE: "an LLM judged it, and not with the organisers' own prompts and script",
     REFERENCE_FREE: "scored without references, so it cannot be compared with scores that used them",
     MODEL_WRITTEN: "a model wrote the references",
     UNTUNED: "it ran on public checkpoints, without the system's own training",

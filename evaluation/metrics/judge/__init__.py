@@ -1,0 +1,1 @@
+"""A chat model as the judge of toxicity or content, run here or behind an endpoint."""
