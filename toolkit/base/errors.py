@@ -14,7 +14,8 @@ class ToolkitError(Exception):
 def unknown(kind: str, name: str, known: Iterable[str]) -> ToolkitError:
     """The error for a name that is not one of `known`, with the nearest spelling."""
     choices = list(known)
-    guess = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, choices, n=1))
+    matches = get_close_matches(name, choices, n=1)
+    guess = f" Did you mean {matches[0]!r}?" if matches else ""
     return ToolkitError(f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}.")
 
 

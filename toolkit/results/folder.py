@@ -230,8 +230,8 @@ def locate(*names: str | Path) -> list[Path]:
     shared = set.intersection(*({path.parent.resolve() for path in found} for found in choices))
     paths = []
     for name, found in zip(names, choices, strict=True):
-        path, *others = [path for path in found if path.parent.resolve() in shared] or found
-        if others:
+        beside_partners = [path for path in found if path.parent.resolve() in shared] or found
+        if len(beside_partners) > 1:
             raise ToolkitError(f"{name} could be {' or '.join(map(str, found))}. Give the one you mean.")
-        paths.append(path)
+        paths.append(beside_partners[0])
     return paths

@@ -13,8 +13,11 @@ from toolkit.sources.splits import load_inputs
 from toolkit.system import System
 from toolkit.tables import Table, read_table
 from toolkit.tables.aligning import LanguageNeededError
+from toolkit.tables.names import parse_name
 from toolkit.task.languages import check_language, language
 from toolkit.task.rows import Row
+
+_REWRITES = ("output", "reference", "neutral")
 
 
 @dataclass
@@ -62,7 +65,11 @@ def read_inputs(
     chosen = [check_language(code) for code in written if code != AUTO]
     file, unsure = None, set[Row]()
     if isinstance(source, Table):
-        table = source
+        # A table that was read without a role keeps further references among its extras.
+        extras = {
+            name: cells for name, cells in source.extras.items() if parse_name(name).kind not in _REWRITES
+        }
+        table = replace(source, extras=extras)
     elif source:
         if split:
             raise ToolkitError("Give either --split or --input, not both.")

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
@@ -18,6 +19,12 @@ from toolkit.training.settings import Training
 Found = dict[tuple[str, bool], Path | Download]  # by name, and whether the weights are wanted
 
 _WORTH_SAYING = 10**9
+
+
+class _Demand(NamedTuple):
+    folder: Path
+    size: int
+    cure: str
 
 
 def check(system: System, *, training: bool, languages: Collection[str] = ()) -> None:
@@ -50,16 +57,15 @@ def _locate_all(needs: Sequence[Need]) -> Found:
     found: Found = {}
     faults: list[str] = []
     for name, weights in wanted:
-        if not name.startswith("builtin:") and (weights or (name, True) not in wanted):
-            try:
-                place = found[name, weights] = locate(name, weights)
-                if isinstance(place, Download):
-                    place.check_access()
-            except ToolkitError as error:
-                cause, bracket, cure = str(error).partition("). ")
-                faults.append(
-                    cause + bracket.strip() if cure and any(cure in fault for fault in faults) else str(error)
-                )
+        comes_with_weights = not weights and (name, True) in wanted
+        if name.startswith("builtin:") or comes_with_weights:
+            continue
+        try:
+            place = found[name, weights] = locate(name, weights)
+            if isinstance(place, Download):
+                place.check_access()
+        except ToolkitError as error:
+            faults.append(_without_repeated_cure(str(error), faults))
     if faults:
         raise ToolkitError("\n".join(faults))
     for (name, weights), place in list(found.items()):
@@ -68,6 +74,12 @@ def _locate_all(needs: Sequence[Need]) -> Found:
         if isinstance(place, Path) and (base := adapter_base(place)) and (base, weights) not in found:
             found[base, weights] = locate(base, weights)
     return found
+
+
+def _without_repeated_cure(message: str, earlier: Sequence[str]) -> str:
+    """A download's message has the form "Cannot fetch ... (cause). Cure", and one cure serves all."""
+    cause, _, cure = message.partition("). ")
+    return f"{cause})." if cure and any(cure in other for other in earlier) else message
 
 
 def _training_bytes(need: Need, training: Training, found: Found) -> int:
@@ -87,23 +99,25 @@ def _training_bytes(need: Need, training: Training, found: Found) -> int:
     weights = stored * (2 if "16" in str(config.get("dtype") or config.get("torch_dtype")) else 1)
     width = config.get("d_model") or config.get("hidden_size") or config.get("dim", 0)
     embeddings = 4 * width * config.get("vocab_size", 0)
-    frozen = training.freeze_embeddings * embeddings * (1 if config.get("tie_word_embeddings", True) else 2)
+    if not config.get("tie_word_embeddings", True):
+        embeddings *= 2
+    frozen = embeddings if training.freeze_embeddings else 0
     # fp32 weights and AdamW's two moments. The best and the last checkpoint stay while the next is written.
     checkpoint = weights + 2 * max(0, weights - frozen)
-    return int(
-        max(min(3, training.checkpoints) * checkpoint, min(2, training.checkpoints) * checkpoint + weights)
-    )
+    while_training = min(3, training.checkpoints) * checkpoint
+    while_saving = min(2, training.checkpoints) * checkpoint + weights
+    return int(max(while_training, while_saving))
 
 
 def _check_room(found: Found, trained: Path, room: int) -> None:
     downloads = {name: place for (name, _), place in found.items() if isinstance(place, Download)}
     sizes = {name: size for name, download in downloads.items() if (size := download.missing_bytes)}
-    demands: list[tuple[Path, int, str]] = []
+    demands: list[_Demand] = []
     if sizes:
         cache = download_folder()
         lines = [f"  {_size(size):>8}  {name}" for name, size in sizes.items()]
         note("\n".join([f"To download, {_size(sum(sizes.values()))} into {cache}:", *lines]))
-        demands.append((cache, sum(sizes.values()), "move the downloads with HF_HUB_CACHE"))
+        demands.append(_Demand(cache, sum(sizes.values()), "move the downloads with HF_HUB_CACHE"))
     if room:
         # A resumed training has its checkpoints on disk already.
         room -= sum(file.stat().st_size for file in trained.glob(".*.unfinished/**/*") if file.is_file())
@@ -111,16 +125,22 @@ def _check_room(found: Found, trained: Path, room: int) -> None:
             note(f"Training needs up to {_size(room)} in {trained} for its checkpoints.")
         # What has been trained may be up to date, and then needs no room.
         if room > 0 and not any(trained.glob(f"*/{MODEL_RECORD}")):
-            demands.append((trained, room, "train elsewhere with TOOLKIT_CACHE, or with a lora_rank"))
-    disks: dict[int, list[tuple[Path, int, str]]] = {}
-    for folder, size, cure in demands:
-        existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-        disks.setdefault(existing.stat().st_dev, []).append((existing, size, cure))
-    for places, amounts, cures in (zip(*own, strict=True) for own in disks.values()):
-        if sum(amounts) > (free := shutil.disk_usage(places[0]).free):
+            demands.append(_Demand(trained, room, "train elsewhere with TOOLKIT_CACHE, or with a lora_rank"))
+    _check_disks(demands)
+
+
+def _check_disks(demands: Sequence[_Demand]) -> None:
+    by_disk: dict[int, list[_Demand]] = {}
+    for demand in demands:
+        folder = demand.folder.absolute()
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        by_disk.setdefault(existing.stat().st_dev, []).append(demand._replace(folder=existing))
+    for sharing in by_disk.values():
+        folder, needed = sharing[0].folder, sum(demand.size for demand in sharing)
+        if needed > (free := shutil.disk_usage(folder).free):
             raise ToolkitError(
-                f"This needs {_size(sum(amounts))} on the disk of {places[0]}, which has {_size(free)} free. "
-                f"Make room, or {', or '.join(cures)}."
+                f"This needs {_size(needed)} on the disk of {folder}, which has {_size(free)} free. "
+                f"Make room, or {', or '.join(demand.cure for demand in sharing)}."
             )
 
 

@@ -3,13 +3,14 @@
 import re
 import shutil
 import time
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from toolkit.base.console import note
 from toolkit.base.files import Stored, cache_dir, digest
-from toolkit.base.privacy import publishable, revealed, storable
+from toolkit.base.privacy import publishable, revealed
 from toolkit.base.settings import flatten
 from toolkit.sources.editions import DEFAULT_EDITION, current_edition
 from toolkit.sources.records import SYSTEM_RECORD
@@ -18,7 +19,7 @@ from toolkit.task.edition import Edition
 
 VARIANT_FILE = ".variant.json"
 
-_PLAIN_VALUE = re.compile(r"[a-z\d][a-z\d._+-]{0,23}")
+_PLAIN_PART = re.compile(r"[a-z\d_.]{1,32}=[a-z\d][a-z\d._+-]{0,23}")
 _MOST_SPELLED = 3
 
 
@@ -31,15 +32,14 @@ class Variant(Stored):
     given: list[str] = []  # the dotted keys that the user set
     values: dict[str, str] = {}  # a hash of each setting, by dotted key
     finished: float | None = None  # when, in seconds since 1970
-    stages: dict[
-        str, list[str]
-    ] = {}  # each value of the setting `stage` so far, with the keys that it was given
+    # Each value of the setting `stage` so far, with the keys that it was given.
+    stages: dict[str, list[str]] = {}
 
     @classmethod
     def of(cls, system_class: type[System], settings: Any, origin: Origin, seed: int) -> Self:
         ignored = {"trained", "use_trained", *system_class.same_training}
         given = [key for key in flatten(origin.overrides) if key.partition(".")[0] not in ignored]
-        values = {key: digest(value) for key, value in flatten(revealed(settings)).items()}
+        values = {key: digest(value) for key, value in _values(settings, origin).items()}
         edition = current_edition()
         stages = {str(getattr(settings, "stage", "all")): given}
         return cls(
@@ -169,22 +169,28 @@ def mark_variant(system: System, *, finished: bool) -> None:
 
 
 def settings_label(settings: Any, origin: Origin, keys: list[str]) -> list[str]:
-    """Parts of a folder's name for these settings: `beams=4`, or a hash for what is long or not public."""
-    shown = flatten(shown_settings(settings, origin))
-    stored, values = flatten(storable(settings)), flatten(revealed(settings))
-    spelled: dict[str, str] = {}
+    """Parts of a folder's name for these settings: `beams=4`, and a hash for what that does not say in full."""
+    shown, values = flatten(shown_settings(settings, origin)), _values(settings, origin)
+    names = Counter(key.rpartition(".")[2] for key in values)
+    spelled: list[str] = []
     hashed = {}
     for key in sorted(keys):
-        name, value = key.rpartition(".")[2], values.get(key)
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        is_public = key in shown and shown[key] == stored.get(key) == value
-        is_plain = _PLAIN_VALUE.fullmatch(text) and re.fullmatch(r"[a-z\d_]{1,24}", name)
-        is_ambiguous = sum(other.rpartition(".")[2] == name for other in values) > 1
-        if is_public and is_plain and len(spelled) < _MOST_SPELLED:
-            spelled[key if is_ambiguous and re.fullmatch(r"[\w.]{1,40}", key) else name] = text
-        else:
-            hashed[key] = value
-    return [f"{name}={text}" for name, text in spelled.items()] + ([digest(hashed)[:6]] if hashed else [])
+        name = key.rpartition(".")[2]
+        whole = str(values[key]).lower() if isinstance(values[key], bool) else str(values[key])
+        short = whole.rpartition("/")[2].lower()  # a model's id without its owner
+        part = f"{key if names[name] > 1 else name}={short}"
+        is_public = key in shown and shown[key] == values[key]
+        is_spelled = is_public and _PLAIN_PART.fullmatch(part) and len(spelled) < _MOST_SPELLED
+        if is_spelled:
+            spelled.append(part)
+        if not is_spelled or short != whole:
+            hashed[key] = values[key]
+    return [*spelled, digest(hashed)[:6]] if hashed else spelled
+
+
+def _values(settings: Any, origin: Origin) -> dict[str, Any]:
+    """Each setting by its dotted key. One that its type has reshaped is also there as the user gave it."""
+    return flatten(origin.overrides) | flatten(revealed(settings))
 
 
 def shown_settings(settings: Any, origin: Origin, models: Mapping[str, str] | None = None) -> dict[str, Any]:

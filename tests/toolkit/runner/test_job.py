@@ -83,6 +83,11 @@ def test_references_stay_in_their_file_which_the_result_remembers(toolkit):
     assert (found["references"], found["columns"]["reference"]) == ("../gold.csv", ["b"])
 
 
+def test_references_among_a_tables_further_columns_are_not_copied():
+    table = api.Table("mine", [api.Row("daft", "en")], extras={"id": ["7"], "reference_2": ["dear"]})
+    assert read_table(api.run("duplicate", input=table) / "submission.tsv").extras == {"id": ["7"]}
+
+
 @pytest.mark.parametrize("suffix", [".tsv", ".csv", ".jsonl", ".json", ".parquet", ".xlsx", ".zip"])
 def test_out_may_name_a_file(toolkit, suffix):
     make_system("'=' + row.text")
