@@ -27,7 +27,7 @@ from evaluation.xcomet import XComet
 from toolkit import Row, Runtime, detox, load_system
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.settings import Decoding
-from toolkit.models.encoders import Classifier, Embedder
+from toolkit.models.encoders import Embedder, ToxicityClassifier
 from toolkit.models.loading import free_memory
 
 TOLERANCE = 1e-4
@@ -48,7 +48,7 @@ def answers(models: RandomModels, device: str) -> tuple[dict[str, np.ndarray], l
     runtime, folder, texts = Runtime(device, "fp32"), models.folder, models.texts(16, seed=0)
     xcomet = XComet(str(folder / "xcomet"), str(folder / "encoder"), runtime)
     values = {
-        "classifier": Classifier(folder / "sta", runtime).neutrality(texts),
+        "classifier": ToxicityClassifier(folder / "sta", runtime).neutrality(texts),
         "embedder": Embedder(folder / "labse", runtime).embed(texts),
         "xCOMET": np.array([found.passes for found in xcomet.judge([row[:3] for row in triples(texts)])]),
     }

@@ -23,7 +23,7 @@ def load_neutrality(name: str, runtime: Runtime) -> Callable[[Sequence[Row]], np
 
         return neutrality
 
-    from toolkit.models.encoders import Classifier
+    from toolkit.models.encoders import ToxicityClassifier
 
-    classifier = Classifier(name, runtime, TOKENIZERS.get(name))
+    classifier = ToxicityClassifier(name, runtime, TOKENIZERS.get(name))
     return lambda rows: classifier.neutrality([row.text for row in rows])

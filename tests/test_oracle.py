@@ -16,7 +16,7 @@ import torch
 from evaluation.xcomet import XComet
 from toolkit import Runtime, ToolkitError
 from toolkit.models import packed
-from toolkit.models.encoders import Classifier, Embedder
+from toolkit.models.encoders import Embedder, ToxicityClassifier
 
 METRICS = ["sta", "sim", "fl", "j"]
 
@@ -71,7 +71,7 @@ def test_every_row_under_the_2024_rules(toolkit, oracle, expected):
 
 
 def test_neutrality(oracle, texts, expected, any_batch_size):
-    classifier = Classifier(oracle / "sta", Runtime("cpu"))
+    classifier = ToxicityClassifier(oracle / "sta", Runtime("cpu"))
     for role, column in texts.items():
         assert_close(classifier.neutrality(column), expected[f"p_neutral_{role}"])
 
@@ -149,4 +149,4 @@ def test_a_cut_off_xcomet_is_refused(oracle):
 def test_a_classifier_without_tokenizer_files_is_refused(oracle):
     shutil.copytree(oracle / "sta", "bare", ignore=shutil.ignore_patterns("*token*"))
     with pytest.raises(ToolkitError, match="no tokenizer files"):
-        Classifier("bare", Runtime("cpu"))
+        ToxicityClassifier("bare", Runtime("cpu"))

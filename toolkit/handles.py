@@ -239,7 +239,7 @@ class ChatModel(_Decoder["Chat"]):
         return self.loaded.complete(prompts, self.decoding)
 
 
-class Classifier(Model["encoders.Classifier"]):
+class Classifier(Model["encoders.ToxicityClassifier"]):
     """A toxicity classifier that judges the system's own outputs, so a public one is named in `ranked_by`.
 
     `tokenizer` is the setting that names the default model's tokenizer, if it has none of its own.
@@ -267,10 +267,10 @@ class Classifier(Model["encoders.Classifier"]):
         provenance = super().provenance()
         return provenance if self.trained else provenance.model_copy(update={"ranked_by": [self.chosen]})
 
-    def load(self) -> "encoders.Classifier":
+    def load(self) -> "encoders.ToxicityClassifier":
         from toolkit.models import encoders
 
-        return encoders.Classifier(self.source, self.runtime, self.tokenizer)
+        return encoders.ToxicityClassifier(self.source, self.runtime, self.tokenizer)
 
     def toxicity(self, texts: Sequence[str]) -> list[float]:
         """The probability that each text is toxic."""

@@ -70,9 +70,9 @@ class ClassifierModel(OfficialModel):
         return [Need(self.name), Need(self.tokenizer, weights=False)]
 
     def load(self, runtime: Runtime) -> Any:
-        from toolkit.models.encoders import Classifier
+        from toolkit.models.encoders import ToxicityClassifier
 
-        return Classifier(self.name, runtime, self.tokenizer)
+        return ToxicityClassifier(self.name, runtime, self.tokenizer)
 
     def run(self, loaded: Any, items: list[str]) -> list[bytes]:
         verdicts = zip(loaded.neutrality(items), loaded.tokenize(items), strict=True)

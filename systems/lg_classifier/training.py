@@ -176,7 +176,7 @@ def _f1_by_language(model: Path, texts: Sequence[Labelled], runtime: Runtime) ->
 
     from toolkit.models import encoders
 
-    flagged = encoders.Classifier(model, runtime).neutrality([item.text for item in texts]) < 0.5
+    flagged = encoders.ToxicityClassifier(model, runtime).neutrality([item.text for item in texts]) < 0.5
     scores = {}
     for lang in sorted({item.lang for item in texts}):
         own = [index for index, item in enumerate(texts) if item.lang == lang]

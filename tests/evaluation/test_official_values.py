@@ -12,7 +12,7 @@ from evaluation import Scorer
 from evaluation.metrics import Triple
 from evaluation.verification import check_fluency
 from toolkit import Row, ToolkitError
-from toolkit.models.encoders import Classifier
+from toolkit.models.encoders import ToxicityClassifier
 
 METRICS = ["sta", "sim", "fl", "j"]
 
@@ -44,8 +44,8 @@ def test_scores_without_references_in_any_language(oracle):
 def test_texts_with_the_same_tokens_tie_across_batches(oracle, monkeypatch):
     sta = Scorer(oracle / "protocol.toml").metrics["sta"]
     sta.score([Triple("so  be it", "so  be it", "so  be it", "en")])
-    exact = Classifier.neutrality
-    monkeypatch.setattr(Classifier, "neutrality", lambda self, texts: exact(self, texts) - 1e-6)
+    exact = ToxicityClassifier.neutrality
+    monkeypatch.setattr(ToxicityClassifier, "neutrality", lambda self, texts: exact(self, texts) - 1e-6)
     assert sta.score([Triple("x", "so be it", "so  be it", "en")]).values == [1]
 
 

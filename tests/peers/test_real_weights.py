@@ -14,7 +14,7 @@ from transformers import AutoModelForSequenceClassification
 
 from toolkit import Runtime
 from toolkit.generation.text import Codec
-from toolkit.models.encoders import Classifier
+from toolkit.models.encoders import ToxicityClassifier
 from toolkit.models.loading import load_model, load_tokenizer
 from toolkit.sources.checkpoints import resolve
 from toolkit.sources.splits import load_split
@@ -68,7 +68,7 @@ def test_the_classifier_at_its_real_size(inputs, classifier_folder):
     official = old_transformers(
         tokenizer=tokenizer, texts=inputs, classifier=str(classifier_folder), sample=sample
     )
-    ours = Classifier(classifier_folder, Runtime("cpu"), XLMR)
+    ours = ToxicityClassifier(classifier_folder, Runtime("cpu"), XLMR)
     assert list(map(list, ours.tokenize(inputs))) == official["ids"]
     found = ours.neutrality(sample)
     print(

@@ -12,7 +12,7 @@ from benchmarks import random_scorers
 from evaluation.protocols import LABSE
 from evaluation.xcomet import XComet
 from toolkit import Runtime
-from toolkit.models.encoders import Classifier, Embedder
+from toolkit.models.encoders import Embedder, ToxicityClassifier
 from toolkit.sources.splits import load_split
 
 ODDITIES = [
@@ -69,7 +69,7 @@ def test_xcomet_equals_unbabel_comet(case):
 
 def test_neutrality_equals_stock_transformers(case):
     folder, rows, official = case
-    classifier = Classifier(folder / "sta", Runtime("cpu"))
+    classifier = ToxicityClassifier(folder / "sta", Runtime("cpu"))
     ours = [classifier.neutrality(column) for column in zip(*rows, strict=True)]
     np.testing.assert_allclose(ours, official["p_neutral"], atol=1e-5)
 

@@ -27,7 +27,7 @@ from toolkit.sources.checkpoints import read_config
 Tokens = tuple[int, ...]
 
 
-class Classifier:
+class ToxicityClassifier:
     """A sequence classifier whose label 0 is neutral, or whose single logit is toxicity."""
 
     def __init__(self, name: str | Path, runtime: Runtime, tokenizer: str | Path | None = None) -> None:

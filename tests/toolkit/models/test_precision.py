@@ -23,7 +23,7 @@ from toolkit.generation.backbone import Backbone
 from toolkit.generation.rewriter import Rewriter
 from toolkit.generation.settings import Decoding
 from toolkit.models import packed
-from toolkit.models.encoders import Classifier, Embedder
+from toolkit.models.encoders import Embedder, ToxicityClassifier
 from toolkit.models.int8 import quantise
 from toolkit.runtime import X86
 
@@ -57,7 +57,7 @@ def scorer(kind, models, runtime, monkeypatch):
             [found.passes for found in model.judge([(t, t[5:], t) for t in texts])]
         )
     if kind in ("sta", "gate"):
-        model = Classifier(folder / kind, runtime, folder / "labse" if kind == "gate" else None)
+        model = ToxicityClassifier(folder / kind, runtime, folder / "labse" if kind == "gate" else None)
         return model, model.neutrality
     monkeypatch.setattr("toolkit.models.encoders._is_like_labse", lambda _: kind == "labse")
     model = Embedder(folder / "labse", runtime)

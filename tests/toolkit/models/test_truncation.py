@@ -28,7 +28,7 @@ def test_cutting_changes_no_models_answer(oracle, monkeypatch, is_like_labse):
     monkeypatch.setattr(encoders, "_is_like_labse", lambda _: is_like_labse)
     runtime = Runtime("cpu")
     classifier, embedder = (
-        encoders.Classifier(oracle / "sta", runtime),
+        encoders.ToxicityClassifier(oracle / "sta", runtime),
         encoders.Embedder(oracle / "labse", runtime),
     )
     xcomet = XComet(str(oracle / "xcomet"), str(oracle / "mdeberta"), runtime)
