@@ -8,9 +8,10 @@ from toolkit.base.errors import ToolkitError
 from toolkit.sources import datasets
 from toolkit.sources.editions import current_edition
 from toolkit.sources.records import DataRecord
-from toolkit.sources.splits import load_split
+from toolkit.sources.splits import load_inputs
 from toolkit.system import System
 from toolkit.tables import current_hints, read_table
+from toolkit.task.edition import TRAINING_SPLIT
 from toolkit.task.rows import Pair, Row
 from toolkit.training.leaks import drop_leaks
 from toolkit.training.pairs import load_pairs
@@ -43,14 +44,13 @@ def toxic_texts(system: System, sources: Sequence[str], limit: int) -> tuple[lis
     rows: list[Row] = []
     records = []
     for source in sources:
-        found = [row for row in _read_texts(system, source) if row.text.strip() and system.supports(row.lang)]
+        found, dropped_already = _read_texts(system, source)
+        usable = [row for row in dict.fromkeys(found) if row.text.strip() and system.supports(row.lang)]
+        name = Path(source).name if Path(source).expanduser().is_file() else source
         kept, record = drop_leaks(
-            list(dict.fromkeys(found)),
-            Path(source).name if Path(source).expanduser().is_file() else source,
-            all_of_dev=system.settings.all_of_dev,
-            limit=limit,
-            seed=system.runtime.seed,
+            usable, name, all_of_dev=system.settings.all_of_dev, limit=limit, seed=system.runtime.seed
         )
+        record.leaks_dropped += dropped_already
         rows += kept
         records.append(record)
     if not rows:
@@ -76,16 +76,16 @@ def languages_in(sources: Iterable[DataRecord]) -> list[str]:
     return list(dict.fromkeys(lang for source in sources for lang in source.rows))
 
 
-def _read_texts(system: System, source: str) -> Sequence[Row]:
-    languages = system.origin.languages
+def _read_texts(system: System, source: str) -> tuple[Sequence[Row], int]:
+    """A source's sentences, and the number of leaks that reading it has dropped."""
+    languages, path = system.origin.languages, Path(source).expanduser()
     if source == datasets.TOXICITY:
-        return [Row(item.text, item.lang) for item in labelled_texts(languages) if item.toxic]
-    if Path(source).expanduser().is_file():
+        return [Row(item.text, item.lang) for item in labelled_texts(languages) if item.toxic], 0
+    brings_dev = source == TRAINING_SPLIT and system.settings.all_of_dev
+    if source in current_edition().splits and not brings_dev:
+        return load_inputs(source).rows, 0
+    if path.is_file():
         only_language = languages[0] if len(languages) == 1 else None
-        return read_table(
-            Path(source).expanduser(), current_hints().lang or only_language, role="inputs"
-        ).rows
-    if source in current_edition().splits and not system.settings.all_of_dev:
-        return load_split(source).rows
-    pairs, _ = load_pairs([source], languages, all_of_dev=system.settings.all_of_dev)
-    return [Row(pair.toxic, pair.lang) for pair in pairs]
+        return read_table(path, current_hints().lang or only_language, role="inputs").rows, 0
+    pairs, (record,) = load_pairs([source], languages, all_of_dev=system.settings.all_of_dev)
+    return [Row(pair.toxic, pair.lang) for pair in pairs], record.leaks_dropped
