@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from toolkit.base.console import note, silenced
 from toolkit.base.errors import ToolkitError
@@ -26,13 +26,15 @@ from toolkit.training.settings import Names, PairTraining, Share
 
 Example = dict[str, list[int]]
 
+_DIVERSE_BEAMS = {"beams": 5, "groups": 5, "diversity_penalty": 2.5}
+
 
 class Preferences(Settings):
     """The defaults follow the training of the mT0 baseline."""
 
     texts: Names = Field(default=[])  # toxic sentences; by default, the toxic side of `pairs`
     max_texts: NonNegativeInt = 0  # from each source; 0 is all
-    decoding: Decoding = Decoding(beams=5, groups=5, diversity_penalty=2.5, n_best=5, max_new_tokens=128)
+    decoding: Decoding = Field(default={}, validate_default=True)  # type: ignore[assignment]
     protocol: str = ""  # ranks the candidates, without references; by default, the edition's
     rejected: PositiveInt = 4  # each sentence's best candidate is set against so many of its worst
     beta: PositiveFloat = 0.1  # the weight of the preference in the loss
@@ -40,6 +42,22 @@ class Preferences(Settings):
     epochs: PositiveFloat = 3.0
     learning_rate: PositiveFloat = 2e-5
     warmup: Share = 0.05
+
+    @field_validator("decoding", mode="before")
+    @classmethod
+    def _several_candidates(cls, given: Any) -> Any:
+        """Five diverse beams, unless `beams` or `samples` is given. Every beam is a candidate."""
+        if not isinstance(given, dict):
+            return given
+        decoding = given if given.keys() & {"beams", "samples"} else _DIVERSE_BEAMS | given
+        return decoding if decoding.get("samples") else {"n_best": decoding.get("beams")} | decoding
+
+    @field_validator("decoding")
+    @classmethod
+    def _at_least_two(cls, decoding: Decoding) -> Decoding:
+        if decoding.kept < 2:
+            raise ValueError("a preference needs two candidates: raise beams, samples or n_best")
+        return decoding
 
 
 class TunableSettings(PairTraining):

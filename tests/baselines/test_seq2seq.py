@@ -101,6 +101,16 @@ def test_preferences_follow_pairs_behind_the_leak_guard(call, mt5, system):
     assert before.folder.name == part.removesuffix("-orpo")
 
 
+@pytest.mark.parametrize(
+    ("given", "beams", "kept"),
+    [({}, 5, 5), ({"max_new_tokens": "9"}, 5, 5), ({"beams": "8"}, 8, 8), ({"samples": "3"}, 1, 3)],
+)
+def test_changing_how_candidates_are_made_still_gives_several(given, beams, kept):
+    settings = {f"preferences.decoding.{key}": value for key, value in given.items()}
+    decoding = load_system("seq2seq", settings=settings).settings.preferences.decoding
+    assert (decoding.beams, decoding.kept) == (beams, kept)
+
+
 def test_the_best_is_set_against_the_worst_and_never_against_its_equal():
     scores = {"poor": 0.2, "best": 0.9, "as good": 0.9, "worst": 0.1, "fair": 0.5}
     assert best_against_worst(Row("x", "pt"), scores, 2) == [
