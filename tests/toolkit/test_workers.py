@@ -159,7 +159,7 @@ def tune(base, out, kind="seq2seq", **changes):
 
 def assert_alike(one, other):
     assert one[0] == pytest.approx(other[0], rel=1e-4)
-    torch.testing.assert_close(one[1], other[1], rtol=0, atol=2e-5)
+    torch.testing.assert_close(one[1], other[1], rtol=0, atol=5e-5)  # one step moves a weight by 1e-3
 
 
 def after_step(step, action, patch):

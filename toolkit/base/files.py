@@ -110,7 +110,7 @@ def files_digest(folder: Path, files: Iterable[Path]) -> str:
 
 def walk_files(folder: Path) -> Iterator[Path]:
     """The files at any depth that a system may read: no hidden files, README, logs, environments or results."""
-    visited = set()
+    visited: set[str] = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         holds_result = "manifest.json" in files and ("submission.tsv" in files or "scores" in folders)

@@ -70,7 +70,7 @@ def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The reverse of `nest`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping) and value:
             flat |= {f"{key}.{inner}": item for inner, item in flatten(value).items()}

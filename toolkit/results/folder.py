@@ -84,7 +84,7 @@ class Manifest(Sources, Stored):
             mode="json", exclude={"identity", "references", "input_file", "settings", "public_settings"}
         )
         # The keys of these are names that the toolkit did not choose, so they do not say what is secret.
-        named = {
+        named: dict[str, Any] = {
             field: {public(name): value for name, value in facts.pop(field).items()}
             for field in (*Sources.model_fields, "packages", "fallbacks", "rows")
         }

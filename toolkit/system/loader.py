@@ -140,7 +140,7 @@ def build_system(origin: Origin, runtime: Runtime) -> System:
     with watching(usage):
         system_class = import_system(next((f for f in folders if (f / "system.py").exists()), origin.folder))
         if isinstance(written := vars(system_class).get("languages"), str):  # `languages = "en"` in the class
-            system_class.languages = _checked_languages(written, origin)  # type: ignore[misc]
+            system_class.languages = _checked_languages(written, origin)  # type: ignore[assignment, method-assign]
         model = _with_visibility(_declared_settings(system_class) or _settings_like(values), card)
         settings = _check_settings(model, values, origin)
         trained = origin.trained or folder_for_run(system_class, settings, origin, runtime.seed)

@@ -164,7 +164,9 @@ def mark_variant(system: System, *, finished: bool) -> None:
     earlier = Variant.read(file) if file.exists() else _unmarked(system.trained_dir)
     if earlier and _single_stage(system.origin):
         variant = variant.after(earlier)
-    variant.finished = time.time() if finished else earlier and earlier.finished
+    variant.finished = earlier.finished if earlier else None
+    if finished:
+        variant.finished = time.time()
     variant.write(file)
 
 
