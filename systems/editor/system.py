@@ -1,79 +1,47 @@
-"""The editor: find the words a person would change, propose small edits, and keep the best by expected J."""
+"""The editor: find the words that a person would change, propose small edits, and keep the best by expected J."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
-from pydantic import Field
-
 from evaluation.protocols import NGRAMS
-from evaluation.quick.classifier import Classifier, shipped
-from toolkit import Provenance, Row, Settings, System
-from toolkit.base.errors import unknown
-from toolkit.task.languages import LANGUAGES
+from evaluation.quick.classifier import shipped
+from toolkit import Provenance
+from toolkit.editing.system import EditingModel, EditingSettings, EditingSystem
+from toolkit.system import Need
 from toolkit.training import record
-from toolkit.training.settings import Names
 
 from .model import Model
-from .search import rewrite
+from .rewriting import LanguageEditor
 
 SHIPPED = Path(__file__).parent / "shipped"
-PART = "editor"
+ALTERNATIVES = 3
 
 
-class EditorSettings(Settings):
-    trained: str
-    gate: bool
-    pairs: Names
-    all_of_dev: bool
-    untouched: float = Field(gt=0, lt=1)
+class Tables(EditingModel[Callable[[str], Model]]):
+    """A file for each language, which is read when that language is first met."""
+
+    def load(self) -> Callable[[str], Model]:
+        folder = self.trained.folder
+        return cache(lambda lang: Model.read(folder / f"{lang}.json"))
+
+    def checkpoints(self) -> list[Need]:
+        return []
+
+    def provenance(self) -> Provenance:
+        return super().provenance().model_copy(update={"ranked_by": [NGRAMS]})
 
 
-class Editor(System):
-    settings: EditorSettings
+class Editor(EditingSystem):
+    settings: EditingSettings
     chunk_size = 1024
+    learned = Tables("editor", SHIPPED)
 
-    def submit(self, rows: Sequence[Row]) -> Sequence[str]:
-        return [best for best, *_ in self._rewrite(rows, alternatives=0)]
-
-    def candidates(self, rows: Sequence[Row]) -> list[list[str]]:
-        """Each row's distinct rewrites, the chosen one first. That is the input itself where it is clean."""
-        return self._rewrite(rows, alternatives=3)
-
-    def _rewrite(self, rows: Sequence[Row], alternatives: int) -> list[list[str]]:
-        found: dict[Row, list[str]] = {}
-        for lang in {row.lang for row in rows}:
-            if lang not in LANGUAGES:
-                raise unknown("language", lang, LANGUAGES)
-            own = list({row for row in rows if row.lang == lang})
-            model = self._model(self.trained.folder / f"{lang}.json")
-            ranked = rewrite([row.text for row in own], model, self.judge, self.settings.gate, alternatives)
-            found.update(zip(own, ranked, strict=True))
-        return [found[row] for row in rows]
+    def editor(self, lang: str, *, for_pool: bool) -> LanguageEditor:
+        return LanguageEditor(self.learned.loaded(lang), shipped(), ALTERNATIVES if for_pool else 0)
 
     def train(self) -> None:
         from .training import train
 
-        train(self, PART, self.judge)
-        for stale in ("trained", "_model"):
-            vars(self).pop(stale, None)
-
-    def provenance(self) -> Provenance:
-        return Provenance(trained_on=record.trained_on([self.trained.record]), ranked_by=[NGRAMS])
-
-    def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
-        return record.seen_by([self.trained.record], rows)
-
-    @cached_property
-    def _model(self) -> Callable[[Path], Model]:
-        return cache(Model.read)
-
-    @cached_property
-    def trained(self) -> record.Trained:
-        """The user's own training if there is one, and else the parameters that ship with the package."""
-        folder = (self.trained_dir if record.trained_models(self) else SHIPPED) / PART
-        return record.Trained(folder, record.ModelRecord.read(folder / record.MODEL_RECORD))
-
-    @cached_property
-    def judge(self) -> Classifier:
-        return shipped()
+        languages = train(self, self.trained_dir / self.learned.part)
+        record.finish(self, [self.learned.part], languages)

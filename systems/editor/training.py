@@ -1,105 +1,78 @@
-"""Gathering the editor's data behind the leak guard, and storing what is learned with its record."""
+"""Training the editor, and storing what it learns with its record."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
 
 from evaluation.neutrality import quick_revision
 from evaluation.protocols import NGRAMS
 from evaluation.quick import training as quick
-from evaluation.quick.classifier import Classifier
-from toolkit import Row, System
+from evaluation.quick.classifier import Classifier, shipped
+from toolkit import System
 from toolkit.base.console import note
-from toolkit.sources import datasets
-from toolkit.sources.lexicon import load_lexicon
-from toolkit.sources.records import DataRecord
+from toolkit.editing.corpus import load_corpora
+from toolkit.editing.gate import is_profane
+from toolkit.editing.sentence import Sentence
 from toolkit.task.languages import LANGUAGES
 from toolkit.task.rows import normalise
 from toolkit.training import record
-from toolkit.training.leaks import drop_leaks
-from toolkit.training.pairs import MONOLINGUAL, hold_back, load_pairs
 
 from .learning import learn
-from .search import rewrite
-from .words import Corpus
+from .rewriting import LanguageEditor
+
+LOWEST_GATE = 0.0  # below this alarm, edits are to words that are more likely harmless than not
 
 
-def train(system: System, part: str, shipped: Classifier) -> None:
-    corpora, held_out, sources = gather(system)
-    note("Training a copy of quick's classifier that has not seen the held-back sentences.")
-    judge = blind_judge(shipped, corpora, held_out)
+def train(system: System, folder: Path) -> list[str]:
+    """Store a model for each language that has pairs, and return those languages."""
+    settings, seed = system.settings, system.runtime.seed
+    corpora, sources = load_corpora(settings.pairs, all_of_dev=settings.all_of_dev, seed=seed)
+    held_back = {lang: corpus.hold_back_neutral(seed) for lang, corpus in corpora.items()}
+    inputs = [pair.source.text for corpus in corpora.values() for pair in corpus.pairs]
+
+    classifier = shipped()
+    if not corpora.keys().isdisjoint(LANGUAGES):
+        edited = [pair.source.text for each in corpora.values() for pair in each.pairs if pair.is_minimal]
+        classifier = _classifier_without(chain(edited, *held_back.values()))
     note("Learning the edits.")
-    models = learn(corpora, judge, system.settings.untouched)
+    models = learn(corpora, classifier)
+
     untouched = {}
     for lang, model in models.items():
-        texts = [row.text for row in held_out if row.lang == lang]
-        same = [text == best for text, (best, *_) in zip(texts, rewrite(texts, model, judge), strict=True)]
-        untouched[lang] = {"rows": len(same), "untouched": sum(same)}
-    shares = (f"{lang} {n['untouched'] / max(n['rows'], 1):.1%}" for lang, n in untouched.items())
-    note(f"Held-out neutral sentences left untouched: {', '.join(shares)}")
+        texts = held_back[lang]
+        for_check, for_gate = texts[: len(texts) // 3], texts[len(texts) // 3 :]
+        gate = LanguageEditor(model, classifier).lowest_gate(for_gate, settings.untouched)
+        model.gate = round(max(gate, LOWEST_GATE), 2)
+        untouched[lang] = _count_untouched(LanguageEditor(model, classifier), for_check)
+    shares = (f"{lang} {n['untouched'] / n['rows']:.1%}" for lang, n in untouched.items() if n["rows"])
+    note(f"Held-out neutral sentences without profanity that stay untouched: {', '.join(shares)}")
 
-    pairs = [pair for corpus in corpora.values() for pair in corpus.own + corpus.pairs]
     record.save_tables(
-        system.trained_dir / part,
+        folder,
         {f"{lang}.json": model.model_dump_json() for lang, model in models.items()},
         base=NGRAMS,
         base_revision=quick_revision(),
-        settings={"untouched": system.settings.untouched},
-        seed=system.runtime.seed,
+        settings={"untouched": settings.untouched},
+        seed=seed,
         data=sources,
-        examples={"pairs": len(pairs)},
+        examples={"pairs": len(inputs)},
         results={"held_out_neutral": untouched},
-        seen=sorted({record.fingerprint(pair.toxic) for pair in pairs}),
+        seen=sorted(set(map(record.fingerprint, inputs))),
     )
-    record.finish(system, [part], models)
+    return list(models)
 
 
-def gather(system: System) -> tuple[dict[str, Corpus], list[Row], list[DataRecord]]:
-    """Each language's data, the neutral sentences that are kept for the final check, and the records."""
-    guard: dict[str, Any] = {"all_of_dev": system.settings.all_of_dev, "seed": system.runtime.seed}
-    pairs, sources = load_pairs(system.settings.pairs, LANGUAGES, **guard)
-    public = (datasets.PARADETOX, *MONOLINGUAL)
-    is_own = [
-        name not in public
-        for name, s in zip(system.settings.pairs, sources, strict=True)
-        for _ in range(sum(s.rows.values()))
-    ]
-
-    def guarded(dataset: str, *columns: str) -> list[tuple]:
-        splits = datasets.load_splits(dataset).items()
-        rows = [
-            (*row, lang)
-            for lang, split in splits
-            for row in zip(*map(split.get, columns), strict=True)
-            if row[0]
-        ]
-        kept, source = drop_leaks(rows, dataset, **guard)
-        sources.append(source)
-        return kept
-
-    labelled = guarded(datasets.TOXICITY, "text", "toxic")
-    marked = guarded(datasets.TOXIC_SPANS, "Sentence", "Negative Connotations")
-    neutral, held = hold_back([row for row in labelled if not row[1]], 0.33, system.runtime.seed)
-    labelled = neutral + [row for row in labelled if row[1]]
-    for_gate, held_out = hold_back([Row(text, lang) for text, _, lang in held], 0.33, 1)
-    lexicon = load_lexicon()
-    sources.append(DataRecord(source=datasets.LEXICON, rows={k: len(v) for k, v in lexicon.items()}))
-    corpora = {
-        lang: Corpus(
-            pairs=[pair for pair, own in zip(pairs, is_own, strict=True) if pair.lang == lang and not own],
-            own=[pair for pair, own in zip(pairs, is_own, strict=True) if pair.lang == lang and own],
-            labelled=[(text, bool(toxic)) for text, toxic, code in labelled if code == lang],
-            marked=[(text, marks or "") for text, marks, code in marked if code == lang],
-            lexicon=lexicon.get(lang, []),
-            unseen=[row.text for row in for_gate if row.lang == lang],
-        )
-        for lang in LANGUAGES
-    }
-    return corpora, held_out, sources
-
-
-def blind_judge(shipped: Classifier, corpora: dict[str, Corpus], held_out: Sequence[Row]) -> Classifier:
-    """quick's classifier has seen `train` and all neutral sentences, and would look too good on them."""
-    hidden = {normalise(row.text) for row in held_out}
-    hidden.update(normalise(text) for corpus in corpora.values() for text in corpus.unseen)
+def _classifier_without(texts: Iterable[str]) -> Classifier:
+    """The shipped classifier has seen these texts, and would look better on them than on any new one."""
+    note(
+        "Training a copy of the n-gram classifier that has not seen the sentences that the editor learns on."
+    )
+    hidden = set(map(normalise, texts))
     examples = [example for example in quick.public_examples() if normalise(example.text) not in hidden]
-    return quick.train(examples, shipped.lexicon)._replace(scale=shipped.scale, bias=shipped.bias)
+    return quick.train(examples, shipped().lexicon)._replace(scale=shipped().scale, bias=shipped().bias)
+
+
+def _count_untouched(editor: LanguageEditor, neutral: list[str]) -> dict[str, int]:
+    texts = [text for text in neutral if not is_profane(Sentence(text, editor.lang))]
+    outputs = [best for best, *_ in editor.candidates(texts, all_toxic=False)]
+    return {"rows": len(texts), "untouched": sum(map(str.__eq__, texts, outputs))}

@@ -1,21 +1,20 @@
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from systems.editor.model import rules
-from systems.editor.system import PART, SHIPPED
-from systems.editor.text import Edit, Sentence, fold
 from toolkit import Row, load_system
 from toolkit.base.errors import ToolkitError
+from toolkit.editing.rules import rules
 from toolkit.sources import datasets
 from toolkit.sources.splits import load_split
+from toolkit.system.inputs import assume_inputs
 from toolkit.task.languages import LANGUAGES, PARALLEL
 from toolkit.task.rows import INPUT, OUTPUT, why_unusable
-from toolkit.training import record
 
 # Model-written: a toxic sentence, its insult, and a clean sentence.
 SENTENCES = {
@@ -38,10 +37,10 @@ SENTENCES = {
 
 
 @pytest.fixture(scope="module")
-def editor():
-    system = load_system("editor")
-    vars(system)["trained"] = record.Trained(SHIPPED / PART, record.ModelRecord.find(SHIPPED / PART))
-    return system
+def editor(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOOLKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        return load_system("editor")
 
 
 @pytest.mark.parametrize("lang", LANGUAGES)
@@ -73,6 +72,11 @@ def test_insults_go_and_clean_text_stays_to_the_byte(editor, lang):
         ("Fix the fucking list:\n  - see ./bin\n", "Fix the list:\n  - see ./bin\n"),
         ("Stop being such an asshole to my sister.", "Stop being rude to my sister."),
         ("This printer is garbage.", "This printer is bad."),
+        ("Who took my __fucking__ pen?", "Who took my pen?"),
+        ("The fu\u200bcking printer jammed.", "The printer jammed."),
+        ("The queue pissed Anna off.", "The queue annoyed Anna."),
+        ("He fucked the whole plan up.", "He messed the whole plan up."),
+        ("The fucking farm smells. Pigs live in the trash.", "The farm smells. Pigs live in the trash."),
     ],
 )
 def test_english_edits_are_small_and_whole(editor, toxic, neutral):
@@ -84,6 +88,10 @@ def test_english_edits_are_small_and_whole(editor, toxic, neutral):
     [
         ("en", "The garbage truck comes on Monday."),
         ("en", "Moby Dick is a long novel."),
+        ("en", "We drove from Shitterton to Clitheroe on the A35."),
+        ("en", "Type `drop table crap` at tools.example.com/damn/sql."),
+        ("ru", "Страхуй машину и не оскорбляй соседей."),
+        ("zh", "他母亲过去死活不肯搬家。"),
         ("es", "La perra tuvo cachorros."),
         ("fr", "Un pique-nique dans un cul-de-sac."),
         ("it", "L'educazione conta."),
@@ -118,39 +126,48 @@ def test_a_long_polite_text_does_not_hide_an_insult(editor):
     assert editor.submit([Row("Du Arschloch. " + polite, "de")]) == [polite]
 
 
-def test_without_the_gate_mild_texts_are_edited_too(editor, monkeypatch):
-    rows = [Row("Joder, qué frío hace.", "es"), Row(SENTENCES["es"][2], "es")]
-    monkeypatch.setattr(editor, "settings", editor.settings.model_copy(update={"gate": False}))
-    assert editor.submit(rows) == ["Qué frío hace.", rows[1].text]
+def test_where_all_inputs_are_toxic_there_is_no_gate(editor):
+    rows = [Row("Only a clown would park there.", "en"), Row("Was für ein Geschwafel in dem Artikel.", "de")]
+    with assume_inputs(all_toxic=True):
+        outputs = editor.submit(rows)
+    assert "clown" not in outputs[0] and "Geschwafel" not in outputs[1]
+    assert load_system("editor", None, {"gate": False}).submit(rows) == outputs
 
 
 @pytest.mark.parametrize(
-    ("lang", "text", "edit", "mended"),
+    ("lang", "text", "rude"),
     [
-        ("en", "Well, X, it works.", (1, 2, ""), "Well, it works."),
-        ("en", "Xx, it works.", (0, 1, ""), "It works."),
-        ("en", "It works. Xx! So use it.", (2, 3, ""), "It works. So use it."),
-        ("en", 'The "X" tool (X) works', (1, 2, ""), "The tool (X) works"),
-        ("en", "THIS XX WORKS", (1, 2, "tool"), "THIS TOOL WORKS"),
-        ("en", "an X came", (1, 2, "person"), "a person came"),
-        ("en", 'He said "X, I forgot"', (2, 3, ""), 'He said "I forgot"'),
-        ("en", "these X people", (1, 2, "people"), "these people"),
-        ("de", "Die X-Partei tagt", (1, 2, ""), "Die Partei tagt"),
-        ("es", "¡X! Ven aquí.", (0, 1, ""), "Ven aquí."),
-        ("fr", "Un tas d'abrutis part !", (3, 4, "gens"), "Un tas de gens part !"),
-        ("fr", "Un tas de x part", (3, 4, "individus"), "Un tas d'individus part"),
-        ("zh", "笨蛋，火车到了。", (0, 1, ""), "火车到了。"),
+        ("it", "Grazie mille, ma quel coglione arriva domani con la famiglia.", "coglione"),
+        ("es", "Joder, qué frío hace.", "Joder"),
+        ("de", "Das Wetter ist heute fucking schön.", "fucking"),
+        ("fr", "Le bougnoule habite au troisième étage.", "bougnoule"),
+        ("ja", "今日の会議は bullshit だった。", "bullshit"),
     ],
 )
-def test_edits_are_mended(lang, text, edit, mended):
-    assert Sentence(text, lang).apply([Edit(*edit)]) == mended
+def test_profanity_and_slurs_never_pass_the_gate(editor, lang, text, rude):
+    assert rude not in editor.submit([Row(text, lang)])[0]
 
 
-def test_disguises_fold_away_and_unspaced_languages_are_segmented():
-    assert [fold(word) for word in ("#SHIIIIT", "sh1t", "a$$", "@name")] == ["shit", "shit", "ass", "0"]
-    assert [fold(word) for word in ("f.u.c.k", "x\u0443й", "әрә")] == ["fuck", "хуй", "әрә"]
-    assert Sentence("我们的电脑", "zh").words == ["我们", "的", "电脑"]
-    assert Sentence("バカンスに行く", "ja").words == ["バカンス", "に", "行く"]
+def test_it_works_from_any_thread(editor):
+    rows = [Row(toxic, lang) for lang, (toxic, *_) in SENTENCES.items()]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(lambda row: editor.submit([row])[0], rows)) == editor.submit(rows)
+
+
+def test_it_refuses_a_language_by_name_until_an_edition_trains_it(toolkit):
+    assert "pt" in toolkit("detox", "editor", "Que droga.", "--lang", "pt", fails=True).stderr
+    things = ["trem", "carro", "filme", "livro", "jogo", "site"]
+    Path("train.tsv").write_text(
+        f"{INPUT}\t{OUTPUT}\tlang\n" + "".join(f"o {t} é uma bosta\to {t} é ruim\tpt\n" for t in things),
+        "utf-8",
+    )
+    Path("edition.toml").write_text(
+        'name = "Mine"\nlanguages = ["pt"]\n[splits.train]\ninputs = "train.tsv"\n'
+    )
+    toolkit("train", "editor", "--edition", "edition.toml", "--set", "trained=mine")
+    texts = ["o hotel é uma bosta", "o hotel é novo"]
+    shown = toolkit("detox", "editor", *texts, "--lang", "pt-BR", "--set", "trained=mine").stdout
+    assert shown.splitlines() == ["o hotel é ruim", "o hotel é novo"]
 
 
 @given(
@@ -163,7 +180,7 @@ def test_disguises_fold_away_and_unspaced_languages_are_segmented():
 def test_any_text_gets_candidates_that_can_be_submitted(editor, lang, pieces):
     text = "".join(pieces)
     (candidates,) = editor.candidates([Row(text, lang)])
-    assert text in candidates and len(set(candidates)) == len(candidates)
+    assert candidates and len(set(candidates)) == len(candidates)
     assert not any(why_unusable(each) for each in candidates if each != text and not why_unusable(text))
 
 
@@ -184,12 +201,12 @@ def test_the_shipped_parameters_saw_train_alone(editor, mirror):
     seen = {name: editor.has_seen(load_split(name).rows) for name in ("train", "holdout", "test", "sample")}
     assert sum(seen.pop("train")) > 2690 and not any(map(any, seen.values()))
     assert editor.provenance().ranked_by == ["builtin:ngrams"]
-    counts = editor.trained.record.results["held_out_neutral"].values()
-    assert sum(n["untouched"] for n in counts) >= 0.95 * sum(n["rows"] for n in counts)
+    counts = editor.learned.trained.record.results["held_out_neutral"].values()
+    assert sum(n["untouched"] for n in counts) >= 0.98 * sum(n["rows"] for n in counts)
 
 
 @pytest.fixture
-def toy_data(monkeypatch):
+def made_up_data(monkeypatch):
     """Data sets in which `grubbish` is the one insult. `holdout` and `test` each have one of their own."""
     rng = random.Random(0)
     words = [
@@ -235,7 +252,7 @@ def toy_data(monkeypatch):
     monkeypatch.setattr(datasets, "load_splits", sets.__getitem__)
 
 
-def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit, toy_data):
+def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit, made_up_data):
     Path("own.tsv").write_text(f"{INPUT}\t{OUTPUT}\tlang\nmy zorblax is late\tmy colleague is late\ten\n")
     texts = ["the zorblax was late", "the grubbish train was late", "the train was late"]
     assert toolkit("detox", "editor", *texts[::2], "--lang", "en").stdout.splitlines() == texts[::2]
@@ -249,7 +266,7 @@ def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit,
     assert named.stdout.splitlines() == shown
     stored = "".join(file.read_text(encoding="utf-8") for file in folder.glob("*/*.json"))
     assert "grubbish" in stored and "heldword" not in stored and "testword" not in stored
-    sources = json.loads((folder / "trained.json").read_text())["models"][PART]["data"]
+    sources = json.loads((folder / "trained.json").read_text())["models"]["editor"]["data"]
     assert {s["source"] for s in sources if s["leaks_dropped"]} == {
         datasets.PARADETOX,
         datasets.TOXICITY,
@@ -260,6 +277,6 @@ def test_a_users_training_takes_precedence_and_learns_nothing_protected(toolkit,
         False,
     ]
 
-    (folder / PART / "en.json").write_text("{}")
+    (folder / "editor" / "en.json").write_text("{}")
     with pytest.raises(ToolkitError, match="incomplete"):
         load_system("editor").submit([Row(texts[0], "en")])
