@@ -167,5 +167,10 @@ class Stored(BaseModel):
 
 def describe(error: ValidationError) -> str:
     """Pydantic's findings in one line."""
-    findings = ((".".join(map(str, item["loc"])), item["msg"]) for item in error.errors())
-    return "; ".join(f"{where}: {what}" if where else what for where, what in findings)
+    findings = []
+    for item in error.errors():
+        where, what = ".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")
+        if item["type"] == "extra_forbidden":  # its own words, "Extra inputs", would mislead here
+            what = "there is no such key. Check its spelling"
+        findings.append(f"{where}: {what}" if where else what)
+    return "; ".join(findings)

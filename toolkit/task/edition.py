@@ -1,5 +1,6 @@
 """An edition of the task as data: its languages, how they are averaged, its splits and its default protocol."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Self
@@ -11,6 +12,7 @@ from toolkit.base.settings import Settings
 from toolkit.task.languages import check_language
 
 TRAINING_SPLIT = "train"
+_SPLIT_NAME = re.compile(r'[^./\\:*?"<>|][^/\\:*?"<>|]{0,59}')
 
 
 def _checked_code(written: str) -> str:
@@ -69,6 +71,20 @@ class Edition(Settings):
         for name in (self.default_split, *self.protected):
             if name not in self.splits:
                 raise ValueError(str(unknown("split", name, self.splits)))
+        return self
+
+    @model_validator(mode="after")
+    def _has_usable_names(self) -> Self:
+        for name in self.splits:
+            if not _SPLIT_NAME.fullmatch(name):
+                raise ValueError(
+                    f"a split cannot be named {name!r}, since a folder takes its name. Use letters, digits, - and _"
+                )
+        # Boards and comparisons show groups and languages side by side, by their names.
+        languages = set(self.languages).union(*self.groups.values())
+        for name, group in self.groups.items():
+            if name in languages and group != (name,):
+                raise ValueError(f"the group {name} has the name of one of the languages. Give it another")
         return self
 
     @property

@@ -54,9 +54,10 @@ NON_PARALLEL = LANGUAGES[9:]
 _NLLB_MEMBERS = {
     "ar": "arb", "ay": "ayr", "az": "azj", "din": "dik", "fa": "pes", "ff": "fuv", "fil": "tgl", "kr": "knc",
     "ku": "kmr", "lv": "lvs", "mg": "plt", "mn": "khk", "ms": "zsm", "ne": "npi", "no": "nob", "om": "gaz",
-    "or": "ory", "ps": "pbt", "qu": "quy", "sq": "als", "sw": "swh", "uz": "uzn", "yi": "ydd",
+    "or": "ory", "ps": "pbt", "qu": "quy", "sq": "als", "sw": "swh", "uz": "uzn", "yi": "ydd", "cmn": "zho",
 }  # fmt: skip
 _LONGEST_NAME = 60
+_LONGEST_CODE = 20  # what stored row scores have room for
 
 
 @cache
@@ -102,15 +103,16 @@ def language(written: str) -> Language:
     script = tag.maximize().script or "Latn"
     nllb_script = "Hang" if script == "Kore" else script
     nllb = f"{_NLLB_MEMBERS.get(tag.language or '') or tag.to_alpha3()}_{nllb_script}"
-    return Language(
-        code, tag.display_name(), script, nllb, script_horizontal_direction(script, "LTR").lower()
-    )
+    name = tag.display_name()
+    if name.startswith("Unknown language"):  # such as qaa to qtz, which are kept for private use
+        name = code
+    return Language(code, name, script, nllb, script_horizontal_direction(script, "LTR").lower())
 
 
 def _registered_code(key: str) -> str | None:
     import langcodes
 
-    if not langcodes.tag_is_valid(key):
+    if len(key) > _LONGEST_CODE or not langcodes.tag_is_valid(key):
         return None
     # A two-letter code stays as it is written, though the library would replace `tl` with `fil`.
     tag = langcodes.Language.get(key, normalize=len(key.replace("_", "-").partition("-")[0]) > 2)

@@ -26,6 +26,8 @@ def test_a_language_has_one_code(written, code):
         ("pt-BR", ("Portuguese (Brazil)", "Latn", "por_Latn", "ltr")),
         ("fa", ("Persian", "Arab", "pes_Arab", "rtl")),
         ("ko", ("Korean", "Kore", "kor_Hang", "ltr")),
+        ("cmn", ("Mandarin Chinese", "Hans", "zho_Hans", "ltr")),
+        ("qaa", ("qaa", "Latn", "qaa_Latn", "ltr")),
         ("hin", ("Hinglish", "Latn", None, "ltr")),
     ],
 )
@@ -34,7 +36,14 @@ def test_what_is_known_of_a_language(code, facts):
 
 
 @pytest.mark.parametrize(
-    ("typo", "meant"), [("jp", "ja"), ("ua", "uk"), ("Portugese", "pt"), ("pt-XYZZY1234", "pt")]
+    ("typo", "meant"),
+    [
+        ("jp", "ja"),
+        ("ua", "uk"),
+        ("Portugese", "pt"),
+        ("pt-XYZZY1234", "pt"),
+        ("sl-Latn-IT-rozaj-biske", "sl"),
+    ],
 )
 def test_a_likely_typo_gets_a_suggestion(typo, meant):
     with pytest.raises(ToolkitError, match=f"Did you mean '{meant}'"):
