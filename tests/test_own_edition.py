@@ -132,3 +132,14 @@ def test_an_edition_in_other_languages_goes_from_training_to_the_leaderboard(too
     toolkit("leaderboard", "--out", "board.html")
     page = Path("board.html").read_text(encoding="utf-8")
     assert all(name in page for name in ("Persian", "Portuguese (Brazil)", "Polish"))
+
+
+@pytest.mark.parametrize("command", [("run", "duplicate", "--out", "result"), ("score", "result")])
+def test_a_result_remembers_where_its_edition_has_moved(toolkit, edition, command):
+    Path("chrf.toml").write_text('sta = false\nsim = false\n[fl]\nkind = "chrf"')
+    toolkit("run", "duplicate", *edition, "--out", "result")
+    Path("task").rename("moved")
+    assert "Name it with --edition" in toolkit("validate", "result", fails=True).stderr
+    protocol = ("--protocol", "chrf.toml") if "score" in command else ()
+    toolkit(*command, *protocol, "--edition", "moved/edition.toml")
+    assert "against the final split" in toolkit("validate", "result").stdout

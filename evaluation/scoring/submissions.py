@@ -29,7 +29,7 @@ from evaluation.scoring.stored import (
 from toolkit.base.console import warn
 from toolkit.base.errors import FULL_DISK, ToolkitError, first_line
 from toolkit.base.files import digest, file_digest
-from toolkit.results.folder import RESULTS, SUBMISSION, Manifest, edition_link, path_from
+from toolkit.results.folder import RESULTS, SUBMISSION, Manifest, edition_link, mend_edition_link, path_from
 from toolkit.runtime import Runtime
 from toolkit.sources.editions import use_edition, was_ever_chosen
 from toolkit.tables import Columns, use_hints
@@ -220,6 +220,7 @@ def _keep(scorer: Scorer, submission: Submission, rows: np.ndarray, results: Pat
         raise ToolkitError(f"{table} was moved or changed while it was being scored. Score it again.")
     if not (computed_here(summary) and Scores.read(summary) == scores):
         save_scores(summary, scores, rows, manifest)
+    mend_edition_link(folder, manifest, submission.edition)
     return Scored(folder, scores)
 
 

@@ -113,6 +113,13 @@ def linked_edition(link: str, folder: Path) -> Edition:
     return load_edition(file, by_user=False)
 
 
+def mend_edition_link(folder: Path, manifest: Manifest, edition: Edition) -> None:
+    """Where a result's edition file has moved, remember the one that the user has named in its place."""
+    is_lost = manifest.edition not in PRESETS and not (folder.resolve() / manifest.edition).is_file()
+    if is_lost and not edition.is_preset:
+        manifest.model_copy(update={"edition": edition_link(edition, folder)}).write(folder / MANIFEST)
+
+
 def path_from(folder: Path, file: Path) -> str:
     return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
 

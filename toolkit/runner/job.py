@@ -111,9 +111,10 @@ class Job:
         self._update_links(earlier)
 
     def _update_links(self, manifest: Manifest) -> None:
-        """The same inputs may now come from another file, and their references with them."""
-        links = self._links()
-        if self.inputs.file and manifest.model_dump(include=set(links)) != links:
+        """The same inputs may now come from another file or edition, and their references with them."""
+        links = self._links() if self.inputs.file else {}
+        links["edition"] = edition_link(current_edition(), self.folder)
+        if manifest.model_dump(include=set(links)) != links:
             manifest.model_copy(update=links).write(self.folder / MANIFEST)
 
     def _default_parent(self) -> Path:
