@@ -143,3 +143,9 @@ def test_a_result_remembers_where_its_edition_has_moved(toolkit, edition, comman
     protocol = ("--protocol", "chrf.toml") if "score" in command else ()
     toolkit(*command, *protocol, "--edition", "moved/edition.toml")
     assert "against the final split" in toolkit("validate", "result").stdout
+
+
+def test_delete_names_the_languages_that_it_lacks_and_the_cure(toolkit, edition):
+    refusal = toolkit("run", "delete", *edition, fails=True).stderr
+    assert "does not support fa, pl, pt-BR" in refusal and "--set lexicon=FILE" in refusal
+    assert "--lang" not in refusal  # the split has none of its languages

@@ -21,6 +21,7 @@ class DeleteSettings(Settings):
 class Delete(System):
     settings: DeleteSettings
     chunk_size = 4096
+    for_other_languages = "Give it a list of toxic words with --set lexicon=FILE."
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
         return [self.delete(row) for row in rows]

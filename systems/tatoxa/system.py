@@ -15,6 +15,7 @@ from .stages import run_stages, training_needs
 class Tatoxa(System):
     settings: TatoxaSettings
     same_training = ("target", "adapters", "candidates", "decoding", "ranking", "stage")
+    for_other_languages = "Train and run it with --set target=CODE."
 
     adapters = Adapters()  # LoRA adapters on one backbone, one for each fold of the pairs
     ranker = Reranker("ranking", when=lambda self: self.adapters.candidates_per_row > 1)

@@ -97,8 +97,11 @@ def unsupported(system: System, languages: Collection[str]) -> list[str]:
 def language_refusal(system: System, lacking: Collection[str], present: Collection[str] = ()) -> ToolkitError:
     """The error for languages that a system lacks. The cure names those `present` that it has."""
     origin = system.origin
-    others = [lang for lang in present if lang not in lacking] or system.languages
-    cure = f"Choose from its languages: --lang {','.join(others)}" if others else "Choose another system."
+    others = [lang for lang in present or system.languages if lang not in lacking]
+    cures = [system.for_other_languages] if system.for_other_languages else []
+    if others:
+        cures.append(f"{'Or choose' if cures else 'Choose'} from its languages: --lang {','.join(others)}")
+    cure = " ".join(cures) or "Choose another system or recipe."
     return ToolkitError(
         f"{origin.name} (recipe {origin.recipe}) does not support {', '.join(lacking)}. {cure}"
     )

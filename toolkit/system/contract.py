@@ -51,6 +51,8 @@ class System(ABC):
     settings: Any
     # The settings that make no other training, so that trainings which differ only in them share a folder.
     same_training: ClassVar[tuple[str, ...]] = ("decoding",)
+    # A sentence on how to make it work in a language that it lacks, for the message that refuses one.
+    for_other_languages: ClassVar[str] = ""
 
     def __init__(self, settings: Settings, origin: Origin, runtime: Runtime) -> None:
         self.settings = settings
