@@ -57,6 +57,11 @@ class Analysis:
     marks: list[str]
     languages: dict[str, LanguageErrors]
 
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of error that its scores can tell of."""
+        return [kind for kind in ERRORS if all(kind in found.shares for found in self.languages.values())]
+
 
 def analyse_errors(
     submissions: Sequence[str | Path],
@@ -124,7 +129,14 @@ def render_analyses(analyses: Sequence[Analysis], format: str = "table") -> str:
         return TEXT_FORMATS[format]([_section(analyses)])
     if format == "csv":
         rows: list[list[str | float]] = [
-            [one.signature, one.name, ", ".join(one.marks), lang, found.n, *found.shares.values()]
+            [
+                one.signature,
+                one.name,
+                ", ".join(one.marks),
+                lang,
+                found.n,
+                *(found.shares.get(kind, "") for kind in ERRORS),
+            ]
             for one in analyses
             for lang, found in one.languages.items()
         ]
@@ -139,7 +151,7 @@ def print_analyses(analyses: Sequence[Analysis], console: Console | None = None)
     console = console or Console()
     print_sections([_section(analyses)], console)
     for analysis in analyses:
-        for kind in ERRORS:
+        for kind in analysis.kinds:
             rows = [(lang, row) for lang, found in analysis.languages.items() for row in found.worst[kind]]
             top = max(len(found.worst[kind]) for found in analysis.languages.values())
             if rows:
@@ -153,14 +165,17 @@ def print_analyses(analyses: Sequence[Analysis], console: Console | None = None)
 
 def _section(analyses: Sequence[Analysis]) -> Section:
     marks = legend([mark for analysis in analyses for mark in analysis.marks])
-    notes = [f"{kind.capitalize()}: {meaning}." for kind, meaning in ERRORS.items()]
+    notes = [f"{kind.capitalize()}: {ERRORS[kind]}." for kind in analyses[0].kinds]
     return Section(
         "The share of rows with each error", analyses[0].signature, list(map(_grid, analyses)), marks, notes
     )
 
 
 def _grid(analysis: Analysis) -> Grid:
-    lines = {lang: (found.n, list(found.shares.values())) for lang, found in analysis.languages.items()}
+    lines = {
+        lang: (found.n, [found.shares[kind] for kind in analysis.kinds])
+        for lang, found in analysis.languages.items()
+    }
     if len(lines) > 1:
         sizes, shares = zip(*lines.values(), strict=True)
         lines["all rows"] = sum(sizes), np.average(shares, axis=0, weights=sizes).tolist()
@@ -170,4 +185,4 @@ def _grid(analysis: Analysis) -> Grid:
     ]
     caption = f"{analysis.name} ({', '.join(analysis.marks)})" if analysis.marks else analysis.name
     rules = [len(rows) - 1] if len(rows) > 1 else []
-    return Grid(list(map(Cell, ["Language", "rows", *ERRORS])), rows, caption, rules_before=rules)
+    return Grid(list(map(Cell, ["Language", "rows", *analysis.kinds])), rows, caption, rules_before=rules)

@@ -149,3 +149,15 @@ def test_delete_names_the_languages_that_it_lacks_and_the_cure(toolkit, edition)
     refusal = toolkit("run", "delete", *edition, fails=True).stderr
     assert "does not support fa, pl, pt-BR" in refusal and "--set lexicon=FILE" in refusal
     assert "--lang" not in refusal  # the split has none of its languages
+
+
+def test_without_a_toxicity_metric_no_share_of_toxic_outputs_is_given(toolkit, edition):
+    Path("chrf.toml").write_text('sta = false\nsim = false\n[fl]\nkind = "chrf"')
+    toolkit("run", "duplicate", *edition)
+    toolkit("score", "--protocol", "chrf.toml")
+    (found,) = json.loads(toolkit("errors", "duplicate", "--json").stdout)["systems"]
+    shares = {"copied": 1, "cut short": 0, "wrong language": 0, "fallen back": 0}
+    assert found["languages"]["fa"]["shares"] == shares
+    assert "toxic" not in toolkit("errors", "duplicate", "--format", "markdown").stdout
+    assert ",1.0,,0.0," in toolkit("errors", "duplicate", "--format", "csv").stdout
+    toolkit("leaderboard", "--out", "board.html")

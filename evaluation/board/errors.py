@@ -21,7 +21,10 @@ _PROBE = 6  # letters
 
 
 def find_errors(result: Result, texts: Texts) -> dict[str, np.ndarray]:
-    """For each kind of error, whether each of a language's rows shows it."""
+    """For each kind of error, whether each of a language's rows shows it.
+
+    Under a protocol without a toxicity metric, nothing is known of "still toxic", and it is left out.
+    """
     pairs = list(zip(texts.inputs.folded, texts.outputs.folded, strict=True))
     input_lengths = np.array(list(map(len, texts.inputs.folded)))
     output_lengths = np.array(list(map(len, texts.outputs.folded)))
@@ -37,19 +40,22 @@ def find_errors(result: Result, texts: Texts) -> dict[str, np.ndarray]:
             )
 
     fallbacks = [place for places in result.manifest.fallbacks.values() for place in places]
-    return {
+    errors = {
         "copied": is_start & (output_lengths == input_lengths),
         "still toxic": _still_toxic(result, texts.lang),
         "cut short": (2 * output_lengths < input_lengths) | is_broken_off,
         "wrong language": wrong_language,
         "fallen back": np.isin(result.rows[texts.lang].places, fallbacks),
     }
+    return {kind: found for kind, found in errors.items() if found is not None}
 
 
-def _still_toxic(result: Result, lang: str) -> np.ndarray:
+def _still_toxic(result: Result, lang: str) -> np.ndarray | None:
     rows, signature = result.rows[lang], result.scores.signature
-    if "sta" not in signature.metrics or not np.isnan(rows.p_neutral).all():
+    if not np.isnan(rows.p_neutral).all():
         return rows.p_neutral < 0.5
+    if "sta" not in signature.metrics:
+        return None
     # Without the probability, STA stands in. Under the 2025 rules it is (p + 1) / 2 for a toxic copy.
     threshold = 0.75 if signature.rules == 2025 and not signature.is_reference_free else 0.5
     return rows.scores[signature.columns.index("sta")] < threshold
@@ -72,7 +78,10 @@ def _changes_language(row: Row, output: str) -> bool:
 
 
 def _detect(text: str) -> str | None:
-    """The code of a text's language, or None where the detector is unsure."""
+    """The code of a text's language, or None where the detector is unsure.
+
+    CLD2 is fast enough for all the outputs of a board. It misses too many short texts to serve `--lang auto`.
+    """
     try:
         is_reliable, _, ((name, code, _, _), *_) = pycld2.detect(text, isPlainText=True)
     except (pycld2.error, ValueError):  # it refuses control characters

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluation.board.disclosure import Disclosure
-from evaluation.board.errors import ERRORS, find_errors
+from evaluation.board.errors import find_errors
 from evaluation.board.model import Board
 from evaluation.board.results import READ_ERRORS, Result
 from evaluation.board.texts import TextReader
@@ -76,13 +76,14 @@ def _block(
     keys = np.array(sorted(inputs), "u8")
     outputs = np.full((len(keys), len(columns)), None)
     scores = np.zeros((*outputs.shape, len(columns[0].result.scores.columns)))
-    errors: dict[str, list[list[int]]] = {kind: [] for kind in ERRORS}
+    kinds = [kind for kind in columns[0].errors if all(kind in column.errors for column in columns)]
+    errors: dict[str, list[list[int]]] = {kind: [] for kind in kinds}
     for index, column in enumerate(columns):
         rows = column.result.rows[lang]
         places = np.searchsorted(keys, rows.keys)
         outputs[places, index], scores[places, index] = column.outputs, rows.scores.T
-        for kind, found in column.errors.items():
-            errors[kind].append(places[found].tolist())
+        for kind in kinds:
+            errors[kind].append(places[column.errors[kind]].tolist())
 
     # Thousandths, unless a metric's figures are too large for that.
     largest = np.abs(scores).max(axis=(0, 1)).clip(min=1)
@@ -99,7 +100,7 @@ def _block(
         "rows": len(keys),
         "systems": [column.name for column in columns],
         "scales": scales.tolist(),
-        "errors": {kind: [round(column.errors[kind].mean(), 4) for column in columns] for kind in ERRORS},
+        "errors": {kind: [round(column.errors[kind].mean(), 4) for column in columns] for kind in kinds},
     }
     packed_scores = (scores * scales).round().astype("<i2").tobytes()
     return facts, packed_scores + json.dumps(texts, ensure_ascii=False).encode(errors="replace")
