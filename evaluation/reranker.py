@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evaluation.needs import ranking_needs
 from evaluation.neutrality import load_neutrality
-from evaluation.protocols import NGRAMS
+from evaluation.protocols import NGRAMS, TOKENIZERS
 from toolkit.ranking import Candidate, Neutrality, Ranker, RankingSettings
 from toolkit.runtime import Runtime
 from toolkit.sources.checkpoints import local_folder, resolve
@@ -30,7 +29,8 @@ class Reranker(Handle[tuple[Neutrality, "Embedder"]]):
         return getattr(self.system.settings, self.setting)
 
     def checkpoints(self) -> list[Need]:
-        return ranking_needs(self.settings)
+        tokenizer = Need(TOKENIZERS.get(self.settings.classifier), weights=False)
+        return [*map(Need, self.settings.models), tokenizer]
 
     def provenance(self) -> Provenance:
         return Provenance(ranked_by=self.settings.models)

@@ -26,11 +26,11 @@ from toolkit.runner.inputs import lacks_language
 from toolkit.system import Fallback, System
 from toolkit.system.usage import usage_of
 from toolkit.task.edition import Edition
-from toolkit.task.languages import check_language
+from toolkit.task.languages import UNSPACED_LETTERS, check_language
 from toolkit.task.rows import Row
 
 # A word, or one character of a script that is written without spaces, or any other character.
-_TOKEN = r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]+|\X"
+_TOKEN = rf"(?V1)[\w--[{UNSPACED_LETTERS}]]+|\X"
 
 
 class Edit(NamedTuple):

@@ -16,7 +16,7 @@ from toolkit.system.loader import reset_system
 from toolkit.system.variants import folder_for_training, inherit_other_stages, mark_variant
 from toolkit.tables import Columns, use_hints
 from toolkit.task.edition import Edition
-from toolkit.task.languages import check_language
+from toolkit.task.languages import check_language, is_covered
 
 
 def train(
@@ -40,8 +40,7 @@ def train(
         if loaded.runtime.precision == "int8":
             raise ToolkitError("int8 is for running and scoring. Train with --precision auto, fp32 or bf16.")
         preflight.check_device(loaded.runtime)
-        listed = loaded.origin.languages
-        if lang and listed and lang not in listed and lang.partition("-")[0] not in listed:
+        if lang and not is_covered(lang, loaded.origin.languages):
             raise language_refusal(loaded, [lang])
         if several:  # a mistake in the last variant must not wait for the others
             with silenced():

@@ -16,7 +16,7 @@ from toolkit.tables.cells import several_texts
 from toolkit.tables.formats import DELIMITED, read_grid, split_lines
 from toolkit.tables.grid import Grid
 from toolkit.tables.names import NoHeaderError, parse_name, position_of
-from toolkit.task.languages import check_language
+from toolkit.task.languages import UNSPACED_LETTERS, check_language
 
 # Marks that writers may leave out (Arabic and Hebrew vowels, tatweel), invisible joiners, emoji variants.
 _OPTIONAL = regex.compile(
@@ -24,8 +24,7 @@ _OPTIONAL = regex.compile(
 )
 _MARK = regex.compile(r"\p{M}")
 # Two of these in a row lie within one word. The scripts that are left out put no spaces between words.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\u3099\u309a\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WITHIN_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]{{2}}")
+_WITHIN_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED_LETTERS}]]{{2}}")
 
 ANY_LANGUAGE = "und"  # the key of the terms that a file gives no language
 _TERM_NAMES = ["term", "terms", "word", "words", "text", "phrase", "lemma", "lexicon"]

@@ -13,6 +13,7 @@ from toolkit.runtime import Runtime
 from toolkit.system.handle import Handle, Need
 from toolkit.system.provenance import Provenance
 from toolkit.task.edition import Edition
+from toolkit.task.languages import is_covered
 from toolkit.task.rows import Row
 
 
@@ -87,7 +88,7 @@ class System(ABC):
 
     def supports(self, lang: str) -> bool:
         """A system that lists no languages takes any, and one that lists `pt` takes `pt-BR` too."""
-        return not self.languages or lang in self.languages or lang.partition("-")[0] in self.languages
+        return is_covered(lang, self.languages)
 
     @property
     def chunk_size(self) -> int:

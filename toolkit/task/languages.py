@@ -1,5 +1,6 @@
 """Languages by their BCP 47 codes. The task's 15 are listed here, and `langcodes` describes all others."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
@@ -49,6 +50,9 @@ _CODES_BY_NAME = {language.name.lower(): language.code for language in _TASK_LAN
 LANGUAGES = tuple(_TASK_LANGUAGES)
 PARALLEL = LANGUAGES[:9]
 NON_PARALLEL = LANGUAGES[9:]
+
+# The letters of the scripts that put no spaces between words, for a character class of `regex`.
+UNSPACED_LETTERS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\u3099\u309a\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 # Where a code covers several languages, NLLB names one of them.
 _NLLB_MEMBERS = {
@@ -107,6 +111,11 @@ def language(written: str) -> Language:
     if name.startswith("Unknown language"):  # such as qaa to qtz, which are kept for private use
         name = code
     return Language(code, name, script, nllb, script_horizontal_direction(script, "LTR").lower())
+
+
+def is_covered(lang: str, listed: Collection[str]) -> bool:
+    """Whether a list of languages takes this one. An empty list takes any, and `pt` takes `pt-BR` too."""
+    return not listed or lang in listed or lang.partition("-")[0] in listed
 
 
 def _registered_code(key: str) -> str | None:

@@ -14,7 +14,7 @@ from toolkit.sources.records import DataRecord
 from toolkit.sources.splits import load_split
 from toolkit.tables import current_hints, read_table
 from toolkit.task.edition import TRAINING_SPLIT
-from toolkit.task.languages import LANGUAGES, PARALLEL
+from toolkit.task.languages import LANGUAGES, PARALLEL, is_covered
 from toolkit.task.rows import OUTPUT, Pair, normalise
 from toolkit.training.leaks import Item, drop_leaks
 
@@ -42,7 +42,7 @@ def load_pairs(
         usable = [
             pair
             for pair in found
-            if _is_wanted(pair.lang, languages) and pair.toxic.strip() and pair.neutral.strip()
+            if is_covered(pair.lang, languages) and pair.toxic.strip() and pair.neutral.strip()
         ]
         kept, record = drop_leaks(usable, name, all_of_dev=all_of_dev, limit=limit, seed=seed)
         pairs += kept
@@ -97,11 +97,6 @@ def drop_too_long(examples: Iterable[dict[str, list[int]]], longest: int) -> lis
     return kept
 
 
-def _is_wanted(lang: str, languages: Collection[str]) -> bool:
-    """Asking for `pt` also asks for `pt-BR`."""
-    return not languages or lang in languages or lang.partition("-")[0] in languages
-
-
 def _read_source(source: str, languages: Collection[str], all_of_dev: bool) -> tuple[str, list[Pair]]:
     """The name that a record gives the source, and its pairs."""
     edition = current_edition()
@@ -132,14 +127,14 @@ def _split_pairs(name: str) -> list[Pair]:
 
 def _public_pairs(source: str, languages: Collection[str]) -> list[Pair]:
     if source == EDITS:
-        return load_edits(lang for lang in LANGUAGES if _is_wanted(lang, languages))
+        return load_edits(lang for lang in LANGUAGES if is_covered(lang, languages))
     if source == datasets.PARADETOX:
-        if not any(_is_wanted(lang, languages) for lang in PARALLEL):
+        if not any(is_covered(lang, languages) for lang in PARALLEL):
             return []
         with use_edition(DEFAULT_EDITION):
             return _split_pairs("dev")
     lang = MONOLINGUAL[source]
-    if not _is_wanted(lang, languages):
+    if not is_covered(lang, languages):
         return []
     pairs = []
     for split in datasets.load_splits(source).values():
@@ -155,7 +150,7 @@ def _file_pairs(path: Path, languages: Collection[str]) -> list[Pair]:
         raise ToolkitError(
             f"{path} has no rewrites to learn from. Fill its column {OUTPUT}, or pass --columns reference=NAME."
         )
-    if others := Counter(row.lang for row in table.rows if not _is_wanted(row.lang, languages)):
+    if others := Counter(row.lang for row in table.rows if not is_covered(row.lang, languages)):
         warn(
             f"{path}: left out {others.total():,} rows in {', '.join(others)}, which this does not train on."
         )
