@@ -8,7 +8,7 @@ import numpy as np
 from rich.console import Console
 
 from evaluation.board.disclosure import Disclosure
-from evaluation.board.errors import ERRORS, find_errors
+from evaluation.board.error_kinds import ERRORS, find_errors
 from evaluation.board.examples import Output, example_grid, quote_output
 from evaluation.board.formats import (
     TEXT_FORMATS,
@@ -22,7 +22,7 @@ from evaluation.board.formats import (
 from evaluation.board.formats.terminal import captured, plain
 from evaluation.board.model import legend
 from evaluation.board.results import Result
-from evaluation.board.selection import Request, scored_alike
+from evaluation.board.selection import ScoreRequest, scored_alike
 from evaluation.board.texts import TextReader, Texts
 from evaluation.board.variants import entry_names
 from toolkit.base.errors import ToolkitError, unknown
@@ -81,7 +81,7 @@ def analyse_errors(
     only = languages[0] if len(languages) == 1 else None  # also the language of a file that names none
     with use_edition(edition):
         results = scored_alike(
-            locate(*submissions), Request(protocol, split, references, reference_free, only, runtime)
+            locate(*submissions), ScoreRequest(protocol, split, references, reference_free, only, runtime)
         )
     if lacking := [result.folder for result in results if not result.has_table]:
         raise ToolkitError(f"{lacking[0]} holds scores, but not its submission.tsv. Run or pull it again.")

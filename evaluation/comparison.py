@@ -15,7 +15,7 @@ from evaluation.board.entries import language_groups, scores_to_resample
 from evaluation.board.examples import Output, quote_output
 from evaluation.board.ranking import Groups, choose_rankings, in_order
 from evaluation.board.results import Result
-from evaluation.board.selection import Request, scored_alike
+from evaluation.board.selection import ScoreRequest, scored_alike
 from evaluation.board.texts import TextReader
 from evaluation.board.variants import entry_names
 from evaluation.scoring.marks import PARTIAL
@@ -120,7 +120,7 @@ def compare_all(
     languages = [check_language(lang) for lang in languages]
     only = languages[0] if len(languages) == 1 else None  # also the language of a file that names none
     with use_edition(edition):
-        request = Request(protocol, split, references, reference_free, only, runtime)
+        request = ScoreRequest(protocol, split, references, reference_free, only, runtime)
         results = scored_alike(locate(*systems, baseline), request)
         groups = language_groups(results[-1])
     *others, base = results

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluation.board.errors import ERRORS
+from evaluation.board.error_kinds import ERRORS
 from evaluation.board.model import Board
 from evaluation.board.ranking import explain_ranking
 from evaluation.board.sentences import sentence_blocks

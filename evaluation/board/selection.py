@@ -21,7 +21,7 @@ from toolkit.task.edition import Edition
 
 
 @dataclass(frozen=True)
-class Request:
+class ScoreRequest:
     """What a user has said about the scores that they want."""
 
     protocol: str | Path | None = None
@@ -32,7 +32,7 @@ class Request:
     runtime: Runtime | None = None
 
 
-def scored_alike(paths: Sequence[Path], request: Request) -> list[Result]:
+def scored_alike(paths: Sequence[Path], request: ScoreRequest) -> list[Result]:
     """A result for each path, all of one signature: a stored one where they share any, or else a new one."""
     stored = [_usable_results(path) for path in paths]
     # A protocol file may have changed under its name, and only the scorer can tell.
@@ -57,7 +57,7 @@ def _usable_results(path: Path) -> dict[Signature, Result]:
     return {result.scores.signature: result for result in usable}
 
 
-def _shared(stored: list[dict[Signature, Result]], request: Request) -> list[list[Result]]:
+def _shared(stored: list[dict[Signature, Result]], request: ScoreRequest) -> list[list[Result]]:
     """The results under each signature that all have and that fits the request, the most useful first."""
 
     def fits(result: Result) -> bool:
@@ -79,7 +79,7 @@ def _shared(stored: list[dict[Signature, Result]], request: Request) -> list[lis
     return sorted((results for results in shared if fits(results[0])), key=precedence)
 
 
-def _score(paths: Sequence[Path], request: Request, earlier: list[Result]) -> list[Result]:
+def _score(paths: Sequence[Path], request: ScoreRequest, earlier: list[Result]) -> list[Result]:
     """Score them all. What the request leaves open follows an earlier score of any of them."""
     from evaluation import score_all
 
@@ -122,7 +122,9 @@ def _earlier_protocol(earlier: list[Result], edition: Edition) -> str | None:
     raise ToolkitError(f"The earlier scores are from the protocol file {used[0]!r}. Name it with --protocol.")
 
 
-def _as_before(request: Request, earlier: list[Result]) -> tuple[Request, Edition | None, Named | None]:
+def _as_before(
+    request: ScoreRequest, earlier: list[Result]
+) -> tuple[ScoreRequest, Edition | None, Named | None]:
     """The first earlier references that can still be had: a folder that has moved has lost the path to its own."""
     failures = []
     for result in sorted(earlier, key=lambda result: result.scores.signature.is_reference_free):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluation.board.disclosure import Disclosure
-from evaluation.board.errors import find_errors
+from evaluation.board.error_kinds import find_errors
 from evaluation.board.model import Board
 from evaluation.board.results import READ_ERRORS, Result
 from evaluation.board.texts import TextReader

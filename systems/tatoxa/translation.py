@@ -50,7 +50,7 @@ class Translations(Stored):
     dropped: dict[str, list[Translation]] = {}  # by reason
 
 
-class Translator:
+class PairTranslator:
     def __init__(self, system: System, adapter: Path | None) -> None:
         self.settings: TatoxaSettings = system.settings
         self.runtime, self.adapters = system.runtime, {"adapted": adapter} if adapter else {}
@@ -127,7 +127,7 @@ def _usage(settings: TatoxaSettings) -> dict[str, Any]:
 def _in_both_directions(system: System, sentences: Sequence[Aligned]) -> list[dict[str, list[int]]]:
     settings: TatoxaSettings = system.settings
     codec = Codec(load_tokenizer(settings.translator, system.runtime))
-    direction = Translator(system, None).direction
+    direction = PairTranslator(system, None).direction
 
     def example(text: str, translation: str, source: str, target: str) -> dict[str, list[int]]:
         prefix, source, target = direction(source, target)
@@ -147,7 +147,7 @@ def _chrf_before_and_after(system: System, held_out: Sequence[Aligned], adapter:
     from sacrebleu import corpus_chrf
 
     source, target = system.settings.source, system.settings.target
-    translator, scores = Translator(system, adapter), {}
+    translator, scores = PairTranslator(system, adapter), {}
     texts = {source: [item.source for item in held_out], target: [item.target for item in held_out]}
     for one, other in ((source, target), (target, source)):
         scores[f"{one}-{other}"] = {
@@ -180,7 +180,7 @@ def translate(system: System) -> None:
     identity = digest([how, pairs, sources, runtime.seed])
     if _is_current(system, TRANSLATED, identity):
         return
-    translator = Translator(system, folder if record else None)
+    translator = PairTranslator(system, folder if record else None)
     texts = [text for pair in pairs for text in pair[:2]]
     compute = partial(translator.translate, source=settings.source, target=settings.target)
     found = iter(_resumably(system, "Translating", how, texts, compute))

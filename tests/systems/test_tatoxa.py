@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 
 from systems.tatoxa.corpus import load_corpus
 from systems.tatoxa.ensemble import assign_folds
-from systems.tatoxa.translation import Translation, Translations, Translator
+from systems.tatoxa.translation import PairTranslator, Translation, Translations
 from tests.tiny import ALPHABET, tiny_mt5, tiny_nllb
 from toolkit import ToolkitError, load_system, read_table, runner
 from toolkit.generation.backbone import Backbone
@@ -276,7 +276,7 @@ def test_another_targets_folder_is_not_overwritten(trained, cache):
 
 
 def test_hinglish_borrows_a_code_that_the_source_does_not_use():
-    direction = Translator(load_system("tatoxa"), None).direction
+    direction = PairTranslator(load_system("tatoxa"), None).direction
     assert [direction(source, "hin")[1:] for source in ("ru", "hi")] == [("ru", "hi"), ("hi", "en")]
 
 
@@ -328,7 +328,7 @@ def test_each_size_holds_the_smaller_ones(experiment):
 
 
 def test_an_interrupted_retraining_leaves_the_ensemble_in_use(trained, cache, monkeypatch):
-    before, finish = (cache / "adapter1/training.json").read_bytes(), trainer.Job.finish
+    before, finish = (cache / "adapter1/training.json").read_bytes(), trainer.TrainingJob.finish
 
     def fail_on_the_second(job):
         if job.out.name == "adapter2":
@@ -337,7 +337,7 @@ def test_an_interrupted_retraining_leaves_the_ensemble_in_use(trained, cache, mo
 
     changes = {"stage": "adapters", "training": {"checkpoints": 1, "learning_rate": 0.01}}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer.Job, "finish", fail_on_the_second)
+        patch.setattr(trainer.TrainingJob, "finish", fail_on_the_second)
         train(trained, **changes)
     assert (
         len(load_system("tatoxa").adapters.records) == 3

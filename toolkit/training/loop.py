@@ -24,13 +24,13 @@ from toolkit.models.memory import is_out_of_memory
 from toolkit.runtime import Runtime
 from toolkit.training.batches import Example, training_batches, validation_batches
 from toolkit.training.engine import Arguments, BatchTrainer, ShardedTrainer
-from toolkit.training.memory import should_shard
 from toolkit.training.preparation import Kind, prepare
 from toolkit.training.settings import Training
+from toolkit.training.sharding import should_shard
 
 
 @dataclass
-class Job:
+class TrainingJob:
     base: str
     kind: Kind
     train: Sequence[Example]

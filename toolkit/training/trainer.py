@@ -15,7 +15,7 @@ from toolkit.sources.checkpoints import adapter_base, resolve
 from toolkit.sources.model_files import network_files, tokenizer_files
 from toolkit.sources.records import MODEL_RECORD, DataRecord, ModelRecord, fingerprint
 from toolkit.training.batches import Example
-from toolkit.training.loop import Job
+from toolkit.training.loop import TrainingJob
 from toolkit.training.preparation import Kind
 from toolkit.training.record import Trained, is_local
 from toolkit.training.settings import Training
@@ -81,7 +81,7 @@ def fine_tune(
     # Checkpoints lie under their identity, so other data or settings can never resume from them.
     unfinished = out.with_name(f".{out.name}.unfinished")
     work = unfinished / record.identity
-    best, record.results = Job(
+    best, record.results = TrainingJob(
         name, kind, train, validation, settings, work, runtime, out, orpo_beta
     ).finish()
     new = work / out.name

@@ -5,7 +5,7 @@ import torch
 import transformers as hf
 
 from toolkit import load_system
-from toolkit.training.memory import copy_bytes, should_shard
+from toolkit.training.sharding import copy_bytes, should_shard
 
 
 @pytest.fixture(scope="module")
