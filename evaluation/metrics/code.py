@@ -37,6 +37,11 @@ def by_content(value: object) -> object:
 
 def code_digest(file: Path) -> str:
     """A hash of a module and of those that it imports from its own folder, less comments and docstrings."""
+    return digest(sorted(local_modules(file).values()))
+
+
+def local_modules(file: Path) -> dict[Path, str]:
+    """A module and those that it imports from its own folder, each with its hash."""
     digests: dict[Path, str] = {}
     waiting = [file]
     while waiting:
@@ -44,7 +49,7 @@ def code_digest(file: Path) -> str:
         if module not in digests:
             digests[module], imports = _summary(module.read_text(encoding="utf-8-sig"))
             waiting += _neighbours(module, imports)
-    return digest(sorted(digests.values()))
+    return digests
 
 
 def _summary(source: str) -> tuple[str, list[str]]:

@@ -93,8 +93,7 @@ def _verdict(submission: Path, split: str | None, inputs: Path | None, languages
         warn(fault)
     if report.errors:
         click.echo(printable_lines("\n".join(report.errors)))
-        noun = "error" if len(report.errors) == 1 else "errors"
-        raise _InvalidRowsError(f"Not valid: {len(report.errors):,} {noun} in {report.scope}.")
+        raise _InvalidRowsError(report.refusal)
     return f"{'Valid once packed' if report.quirks else 'Valid'}: {report.scope}."
 
 

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from toolkit.base.errors import ToolkitError, unknown
@@ -56,7 +56,7 @@ def write_packed(
     if format == "codalab":
         content = zipped(format_table(Table(report.table.source, report.table.rows, report.table.outputs)))
     elif format == "tira":
-        content = _json_lines(report).encode()
+        content = _for_tira(report).encode()
     else:
         file, columns = _input_file(submission, input)
         with use_hints(columns):
@@ -89,8 +89,17 @@ def zipped(table: str) -> bytes:
     return content.getvalue()
 
 
-def _json_lines(report: Validation) -> str:
+def json_lines(records: Iterable[Mapping[str, object]]) -> str:
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+def tira_lines(ids: Iterable[str], outputs: Iterable[str]) -> str:
     """TIRA's form: an id and a text on each line."""
+    return json_lines({"id": row_id, "text": output} for row_id, output in zip(ids, outputs, strict=True))
+
+
+def _for_tira(report: Validation) -> str:
+    """TIRA's form, under the ids of the inputs if they have any."""
     table = report.table
     if report.expected and report.expected.ids:
         ids, outputs = report.expected.ids, _outputs_for(report.expected, table)
@@ -107,8 +116,7 @@ def _json_lines(report: Validation) -> str:
             raise ToolkitError(
                 f"TIRA joins on ids, and {ids[index]!r} is blank or repeated. Give each row its own."
             )
-    records = ({"id": ids[index], "text": output} for index, output in outputs.items())
-    return "".join(f"{json.dumps(record)}\n" for record in records)
+    return tira_lines([ids[index] for index in outputs], outputs.values())
 
 
 def _input_file(submission: Path, given: Path | str | None) -> tuple[Path, Columns | None]:

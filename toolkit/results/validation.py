@@ -45,6 +45,12 @@ class Validation:
         basis = f"against {self.against}" if self.against else "on their own"
         return f"{len(self.table.rows):,} rows, checked {basis}"
 
+    @property
+    def refusal(self) -> str:
+        """The line that closes a list of its errors."""
+        noun = "error" if len(self.errors) == 1 else "errors"
+        return f"Not valid: {len(self.errors):,} {noun} in {self.scope}."
+
 
 def validate(
     submission: Path | str,

@@ -9,7 +9,7 @@ from pathlib import Path
 from toolkit.base.errors import ToolkitError
 from toolkit.base.reports import write_report
 from toolkit.results.folder import SUBMISSION
-from toolkit.results.packing import zipped
+from toolkit.results.packing import json_lines, tira_lines, zipped
 from toolkit.tables import Table, format_table, read_table
 from toolkit.task.rows import COLUMNS
 
@@ -37,10 +37,7 @@ def _records(table: Table) -> list[dict[str, str]]:
 
 def _json_lines(table: Table) -> str:
     """With ids, TIRA's form, as `pack` writes it."""
-    records = _records(table)
-    if table.ids:
-        records = [{"id": id, "text": text} for id, text in zip(table.ids, table.outputs or (), strict=True)]
-    return "".join(f"{json.dumps(record)}\n" for record in records)
+    return tira_lines(table.ids, table.outputs or ()) if table.ids else json_lines(_records(table))
 
 
 def _csv(table: Table) -> str:

@@ -1,0 +1,1 @@
+"""Hosting an edition: `bundling` writes what a platform needs, and `program` scores a submission there."""
