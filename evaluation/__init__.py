@@ -8,8 +8,11 @@ if TYPE_CHECKING:
     from evaluation.board import leaderboard, render
     from evaluation.comparison import compare, compare_all
     from evaluation.correlation import correlate
+    from evaluation.hosting.bundling import bundle
     from evaluation.integrations import EVALUATE_MODULE
     from evaluation.metrics import Metric
+    from evaluation.ratings.importing import import_ratings
+    from evaluation.ratings.sampling import export_sheets
     from evaluation.scoring.scorer import Scorer
     from evaluation.scoring.submissions import score, score_all
 
@@ -18,9 +21,12 @@ __all__ = [
     "Metric",
     "Scorer",
     "analyse_errors",
+    "bundle",
     "compare",
     "compare_all",
     "correlate",
+    "export_sheets",
+    "import_ratings",
     "leaderboard",
     "render",
     "score",
@@ -32,9 +38,12 @@ _MODULES = {
     "Metric": "metrics",
     "Scorer": "scoring.scorer",
     "analyse_errors": "analysis",
+    "bundle": "hosting.bundling",
     "compare": "comparison",
     "compare_all": "comparison",
     "correlate": "correlation",
+    "export_sheets": "ratings.sampling",
+    "import_ratings": "ratings.importing",
     "leaderboard": "board",
     "render": "board",
     "score": "scoring.submissions",

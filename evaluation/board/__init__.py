@@ -11,12 +11,14 @@ from rich.console import Console
 from evaluation import statistics
 from evaluation.board.entries import local_board, with_other_inputs
 from evaluation.board.formats import TEXT_FORMATS, json_document, print_sections
+from evaluation.board.human import HUMAN, human_board
 from evaluation.board.model import Board, Entry, Figure, Ranking
 from evaluation.board.published import published_board
 from evaluation.board.ranking import compare_with_baseline, rank_entries
-from evaluation.board.results import Collection, Result, collect_results
+from evaluation.board.results import READ_ERRORS, Collection, Result, collect_results
 from evaluation.board.standings import board_section, standings_csv
 from evaluation.published import load_published
+from evaluation.ratings.stored import find_rounds
 from evaluation.scoring.marks import ESTIMATE, REFERENCE_FREE
 from evaluation.scoring.signature import Signature
 from toolkit.base.errors import ToolkitError, unknown
@@ -42,7 +44,7 @@ def leaderboard(
     edition: Edition | str | Path | None = None,
     seed: int = 0,
 ) -> list[Board]:
-    """A board for each signature under `folder`, then one for each published table if those are asked for.
+    """A board for each signature and each round of ratings under `folder`, then the published ones if asked.
 
     `protocol` is a protocol's name. `metric` is one or several, such as "sta,sim,fl,j". `languages` ranks by
     the mean of those alone. `systems` holds names or patterns such as `mt0*`, and hides the other entries
@@ -52,7 +54,7 @@ def leaderboard(
     boards = []
     if folder is not None:
         with use_edition(edition):
-            boards = _local_boards(_scored_results(Path(folder), protocol), languages)
+            boards = _boards_under(Path(folder), protocol, languages)
     for board in boards:
         comparisons = len(board.entries) if baseline else 0
         rank_entries(board, seed, statistics.resamples_for(comparisons))
@@ -79,21 +81,27 @@ def result_boards(folders: Iterable[Path]) -> list[Board]:
     return boards
 
 
-def _scored_results(folder: Path, protocol: str | None) -> Collection:
+def _boards_under(folder: Path, protocol: str | None, languages: Sequence[str]) -> list[Board]:
     found = collect_results(find_results(folder))
-    if not found.results:
+    rated = []
+    for round_folder in find_rounds(folder):
+        try:
+            rated.append(replace(human_board(round_folder, languages), left_out=found.left_out))
+        except READ_ERRORS as error:
+            found.leave_out(round_folder, error)
+    if not found.results and not rated:
         raise ToolkitError(
             f"There are no scores under {folder}. Make some with `toolkit run` and `toolkit score`, "
             "or see the task's results with `toolkit leaderboard --published`."
         )
-    protocols = sorted({result.scores.protocol for result in found.results})
+    protocols = sorted({result.scores.protocol for result in found.results} | {one.protocol for one in rated})
     if protocol and protocol not in protocols:
         raise ToolkitError(
             f"Nothing under {folder} is scored with {protocol}. Score it with that protocol, or choose from: "
             f"{', '.join(protocols)}."
         )
     found.results = [result for result in found.results if protocol in (None, result.scores.protocol)]
-    return found
+    return _local_boards(found, languages) + (rated if protocol in (None, HUMAN) else [])
 
 
 def _local_boards(found: Collection, languages: Sequence[str]) -> list[Board]:

@@ -13,7 +13,7 @@ import click
 from toolkit.base.console import printable_lines
 from toolkit.base.errors import FULL_DISK, ToolkitError
 from toolkit.base.files import ROOT
-from toolkit.cli import boards, checking, demo, experiments, hub, running, scoring, streams
+from toolkit.cli import boards, checking, demo, experiments, hub, organising, running, scoring, streams
 
 _CURES = dict.fromkeys(
     FULL_DISK,
@@ -41,9 +41,9 @@ def cli() -> None:
     """Run, score, rank and publish multilingual text detoxification systems. Start with `toolkit demo`."""
 
 
-for module in (demo, running, scoring, checking, boards, experiments, hub):
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
+for module in (demo, running, scoring, checking, boards, experiments, hub, organising):
+    for name, command in vars(module).items():
+        if isinstance(command, click.Command) and not name.startswith("_"):  # those are subcommands
             cli.add_command(command)
 
 

@@ -37,6 +37,15 @@ class Ratings:
         """Whether J follows from the three criteria. A system's J is then the product of their means."""
         return "j" in self.values and "j" not in self.columns
 
+    def check_rankable(self) -> None:
+        """A board needs to know each row's system, and its J."""
+        if not self.systems:
+            raise ToolkitError(f"{self.table.source} names no systems. Add a column `system`.")
+        if "j" not in self.values:
+            raise ToolkitError(
+                f"{self.table.source} gives no J. Add human_j, or all of human_sta, human_sim and human_fl."
+            )
+
     def select(self, indices: list[int]) -> "Ratings":
         systems = self.systems and [self.systems[index] for index in indices]
         values = {metric: ratings[indices] for metric, ratings in self.values.items()}
