@@ -34,7 +34,7 @@ class Preferences(Settings):
 
     texts: Names = Field(default=[])  # toxic sentences; by default, the toxic side of `pairs`
     max_texts: NonNegativeInt = 0  # from each source; 0 is all
-    decoding: Decoding = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    decoding: Decoding = Field(default={}, validate_default=True)
     protocol: str = ""  # ranks the candidates, without references; by default, the edition's
     rejected: PositiveInt = 4  # each sentence's best candidate is set against so many of its worst
     beta: PositiveFloat = 0.1  # the weight of the preference in the loss

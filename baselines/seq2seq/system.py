@@ -59,7 +59,8 @@ class Seq2Seq(Tunable):
 
     def candidates_by_language(self, rows: Sequence[Row]) -> list[list[str]]:
         """NLLB must be told which language it reads and writes."""
-        rewriter, found = self.model.loaded, {}
+        rewriter = self.model.loaded
+        found: dict[Row, list[str]] = {}
         for lang in {row.lang for row in rows}:
             own = [row for row in rows if row.lang == lang]
             if (refusal := missing_language(rewriter.codec, lang)) is not None:

@@ -36,6 +36,8 @@ class Handle(ABC, Generic[Loaded]):
     """
 
     system: "System"
+    _loaded: Loaded | None
+    _revisions: list[str]  # of the checkpoints, when they were loaded
 
     def __init__(self, *, when: Callable[[Any], object] | None = None) -> None:
         self.when = when
@@ -93,8 +95,8 @@ class Handle(ABC, Generic[Loaded]):
 
     def forget(self) -> None:
         """Let go of the loaded model, and of all else that a new training would change."""
-        self._loaded: Loaded | None = None
-        self._revisions: list[str] = []
+        self._loaded = None
+        self._revisions = []
 
     def take_from(self, other: Self) -> None:
         """Use the model that `other` has loaded, if this handle would load the same weights."""
