@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import torch
 import transformers as hf
-from baselines.llm.training import example
 
 from baselines.llm.replies import rewrite_in
+from baselines.llm.system import example
 from tests import tiny
 from toolkit import Runtime
 from toolkit.generation.chat import Chat, ChatFormat
