@@ -13,13 +13,13 @@ from pathlib import Path
 
 from evaluation.hosting.task import IN_PROGRAM
 from evaluation.metrics import Metric
-from evaluation.metrics.code import local_modules
 from evaluation.metrics.kinds import KINDS
 from evaluation.protocols import MetricChoice, Protocol
 from toolkit.base.errors import ToolkitError
 from toolkit.base.files import OWN_PACKAGES, ROOT, digest
 from toolkit.base.privacy import storable
 from toolkit.sources.checkpoints import files_in, local_folder
+from toolkit.system.code import local_modules
 
 Files = dict[str, str | bytes | Path]  # by name: the content, or a file to copy
 

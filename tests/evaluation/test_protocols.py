@@ -154,11 +154,21 @@ def test_what_changes_a_revision(file, text, changes):
     assert (Scorer("moved/p.toml").revisions != before) == changes
 
 
+def test_a_revision_covers_a_helper_that_is_a_package():
+    Path("own/helper.py").unlink()
+    Path("own/helper").mkdir()
+    Path("own/helper/__init__.py").write_text("from .values import HALF")
+    Path("own/helper/values.py").write_text("HALF = 0.5")
+    before = Scorer(protocol(OWN)).revisions
+    Path("own/helper/values.py").write_text("HALF = 0.25")
+    assert Scorer(protocol(OWN)).revisions != before
+
+
 def test_quicks_revision_follows_its_code_and_no_stray_file():
     shutil.copytree(ROOT / "evaluation", "evaluation", ignore=shutil.ignore_patterns("__pycache__"))
     script = """
-import pathlib, toolkit.base.files
-toolkit.base.files.ROOT = pathlib.Path.cwd()
+import pathlib, toolkit.base.files, toolkit.system.code
+toolkit.base.files.ROOT = toolkit.system.code.ROOT = pathlib.Path.cwd()
 from evaluation import Scorer
 from evaluation.metrics import Model
 Model.checkpoint_revision = lambda _: ""

@@ -1,8 +1,10 @@
-"""The code that a system runs: its folder, and what that imports. Imports are read from the source, not run."""
+"""The code that a system or a metric runs, and hashes of it. Imports are read from the source, not run."""
 
 import ast
+import io
 import os
 import sys
+import tokenize
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -62,6 +64,38 @@ def imported_modules(folders: Sequence[Path]) -> dict[str, Path]:
     return _follow([(name, file) for name, file in starts if file.is_file()], is_followed)
 
 
+def local_modules(file: Path) -> list[Path]:
+    """A module and those that it imports from its own folder, though not from the libraries installed there."""
+    file = file.absolute()
+    if file.parent.name in ("site-packages", "dist-packages"):
+        return [file]
+
+    def is_local(other: Path) -> bool:
+        return other.is_relative_to(file.parent) and is_users_code(other) == is_users_code(file)
+
+    return list(filter(is_local, _follow([(file.stem, file)], is_local).values()))
+
+
+def statements_digest(file: Path) -> str:
+    """A hash of a module less its comments and docstrings. It is the same on every machine and Python version."""
+    return _statements_digest(file.read_text(encoding="utf-8-sig"))
+
+
+@cache
+def _statements_digest(source: str) -> str:
+    tree, lines = ast.parse(source), source.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.type == tokenize.COMMENT:
+            line, column = token.start
+            lines[line - 1] = lines[line - 1][:column]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            docstring = node.body[0]
+            for index in range(docstring.lineno - 1, docstring.end_lineno or 0):
+                lines[index] = ""
+    return digest([line.rstrip() for line in lines if line.strip()])
+
+
 @cache
 def _toolkit_digest(modules: frozenset[Module]) -> str:
     """Of these modules of ours and all that they import. Finding those takes time, so the answer is kept."""
@@ -71,9 +105,7 @@ def _toolkit_digest(modules: frozenset[Module]) -> str:
             return known
     code = _follow(modules, _is_ours)
     data = {file for module in code.values() for file in _data_of(module)}
-    found = digest(
-        [{name: digest(ast.dump(_parse(file))) for name, file in code.items()}, files_digest(ROOT, data)]
-    )
+    found = digest([{name: statements_digest(file) for name, file in code.items()}, files_digest(ROOT, data)])
     remember(key, [found, {str(file): _stamp(file) for file in (*code.values(), *data)}])
     return found
 
@@ -154,18 +186,14 @@ def _imports(file: Path) -> list[Import]:
 
 @cache
 def _imports_in(file: Path, stamp: str) -> list[Import]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # importing it will say what is wrong
+        return []
     imports = []
-    for node in ast.walk(_parse(file)):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imports += [Import(0, alias.name, "") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             imports += [Import(node.level, node.module or "", alias.name) for alias in node.names]
     return imports
-
-
-def _parse(file: Path) -> ast.AST:
-    """A file's syntax tree, which its comments and layout do not change."""
-    try:
-        return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # importing it will say what is wrong
-        return ast.parse("")
