@@ -44,6 +44,10 @@ def load_pairs(
             for pair in found
             if is_covered(pair.lang, languages) and pair.toxic.strip() and pair.neutral.strip()
         ]
+        if (
+            not usable and source in PUBLIC_SOURCES
+        ):  # it has none of the languages, so no record should name it
+            continue
         kept, record = drop_leaks(usable, name, all_of_dev=all_of_dev, limit=limit, seed=seed)
         pairs += kept
         records.append(record)

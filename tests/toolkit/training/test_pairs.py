@@ -72,3 +72,9 @@ def test_validation_takes_its_share_of_each_language_and_whole_inputs():
     assert [pair.lang for pair in validation] == ["en"] * 10 + ["ru"] * 10
     assert not {normalise(p.toxic) for p in train} & {normalise(p.toxic) for p in validation}
     assert hold_back(pairs, 0.1, seed=1)[1] != validation
+
+
+def test_a_public_set_without_the_languages_is_not_recorded():
+    Path("own.tsv").write_text("toxic\tneutral\tlang\nO maldito trem\tO trem\tpt\n")
+    _, records = load_pairs(["s-nlp/paradetox", "own.tsv"], ["pt"])
+    assert [record.source for record in records] == ["own.tsv"]
