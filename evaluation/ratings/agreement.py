@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from statistics import fmean, variance
+from statistics import fmean
 
+import numpy as np
 from pydantic import BaseModel
 
 
@@ -19,8 +20,11 @@ def rater_agreement(votes: Iterable[Sequence[float]]) -> RaterAgreement | None:
     if not paired:
         return None
     pooled = [vote for own in paired for vote in own]
-    within = sum(len(own) * variance(own) for own in paired) / len(pooled)
-    overall = variance(pooled)
+    differences = (
+        (one - other) ** 2 / (len(own) - 1) for own in paired for one, other in combinations(own, 2)
+    )
+    within = sum(differences) / len(pooled)
+    overall = float(np.var(pooled, ddof=1))
     return RaterAgreement(
         alpha=1 - within / overall if overall else None,
         equal=fmean(one == other for own in paired for one, other in combinations(own, 2)),

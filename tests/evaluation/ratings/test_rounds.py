@@ -181,3 +181,13 @@ def test_the_published_cells_of_2024(toolkit, shared):
         figure = entry.figure("j", lang)
         assert f"{figure.value:.2f}" == f"{float(published[entry.name][lang]):.2f}", (entry.name, lang)
         assert figure.low <= figure.value <= figure.high
+
+
+def test_rounds_of_overall_ratings_on_the_same_inputs_stay_apart(toolkit):
+    rows = "a,Damn rain.,Rain.,en,4\na,Damn rain.,Rain.,en,5\nb,Damn rain.,Ran.,en,2\n"
+    Path("mine.csv").write_text(f"system,toxic,output,lang,human_j\n{rows}")
+    for name in ("first", "second"):
+        toolkit("rate", "import", "mine.csv", "--name", name)
+    first, second = evaluation.leaderboard()
+    assert first.signature != second.signature
+    assert [entry.figure("j", "en").value for entry in first.entries] == [4.5, 2]
