@@ -24,7 +24,7 @@ from evaluation.board.model import legend
 from evaluation.board.results import Result
 from evaluation.board.selection import ScoreRequest, scored_alike
 from evaluation.board.texts import TextReader, Texts
-from evaluation.board.variants import entry_names
+from evaluation.board.variants import entry_labels
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.privacy import public
 from toolkit.results.folder import locate
@@ -89,7 +89,7 @@ def analyse_errors(
         raise ToolkitError(f"None of them has rows in {', '.join(sorted(absent))}. Leave that out of --lang.")
     disclosure = Disclosure([results] if top else [], private_references or None)
     analyses = []
-    for name, result in zip(entry_names([[result] for result in results]), results, strict=True):
+    for name, result in zip(entry_labels([[result] for result in results]), results, strict=True):
         chosen = [
             texts for lang, texts in TextReader().read(result).items() if lang in languages or not languages
         ]

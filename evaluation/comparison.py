@@ -17,7 +17,7 @@ from evaluation.board.ranking import Groups, choose_rankings, in_order
 from evaluation.board.results import Result
 from evaluation.board.selection import ScoreRequest, scored_alike
 from evaluation.board.texts import TextReader
-from evaluation.board.variants import entry_names
+from evaluation.board.variants import entry_labels
 from evaluation.scoring.marks import PARTIAL
 from evaluation.scoring.signature import Signature
 from toolkit.base.errors import ToolkitError, unknown
@@ -54,7 +54,7 @@ class Difference:
 
 
 @dataclass
-class Example:
+class ComparedRow:
     lang: str
     input: str
     references: list[str]
@@ -72,7 +72,7 @@ class Comparison:
     marks: dict[str, list[str]]  # of "a" and of "b"
     languages: dict[str, Difference]
     averages: dict[str, Difference]  # only those in which both are complete
-    rows: list[Example]  # those that differ most
+    rows: list[ComparedRow]  # those that differ most
 
     @property
     def differences(self) -> dict[str, Difference]:
@@ -124,7 +124,7 @@ def compare_all(
         results = scored_alike(locate(*systems, baseline), request)
         groups = language_groups(results[-1])
     *others, base = results
-    *names, base_name = entry_names([[result] for result in results])
+    *names, base_name = entry_labels([[result] for result in results])
     disclosure = Disclosure([results], private_references or None) if top else None
     resamples = statistics.resamples_for(len(others))
 
@@ -241,7 +241,7 @@ def _correct_p_values(comparisons: Sequence[Comparison]) -> None:
 
 def _examples(
     a: Result, b: Result, pairs: dict[str, _Paired], top: int, disclosure: Disclosure
-) -> list[Example]:
+) -> list[ComparedRow]:
     widest = []
     for lang, pair in pairs.items():
         gaps = a.rows[lang].scores[-1, pair.in_a] - b.rows[lang].scores[-1, pair.in_b]
@@ -257,5 +257,5 @@ def _examples(
         row = Row(texts_a[lang].inputs.texts[in_a], lang)
         output_a = quote_output(a, texts_a[lang], in_a, disclosure)
         output_b = quote_output(b, texts_b[lang], in_b, disclosure)
-        examples.append(Example(lang, row.text, disclosure.references(a, row), gap, output_a, output_b))
+        examples.append(ComparedRow(lang, row.text, disclosure.references(a, row), gap, output_a, output_b))
     return examples

@@ -68,7 +68,7 @@ class TunableSettings(PairTraining):
     preferences: Preferences = Preferences()
 
 
-class Judge(Protocol):
+class CandidateJudge(Protocol):
     """What ranks the candidates. `evaluation.reranker.ProtocolJudge` is one."""
 
     def checkpoints(self) -> list[Need]: ...
@@ -95,7 +95,7 @@ class Tunable(System):
 
     settings: Any  # extends TunableSettings
     model: Model
-    judge: Judge
+    judge: CandidateJudge
     usage: ClassVar[set[str]]  # the settings that a run must repeat, such as the prompt
 
     @abstractmethod

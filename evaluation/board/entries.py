@@ -13,7 +13,7 @@ from evaluation import statistics
 from evaluation.board.model import Board, Entry, Figure, Ranking
 from evaluation.board.ranking import Groups, choose_rankings
 from evaluation.board.results import Result, RowScores
-from evaluation.board.variants import entry_names, fold_seeds
+from evaluation.board.variants import entry_labels, fold_seeds
 from evaluation.scoring.marks import ESTIMATE, MODEL_WRITTEN, PARTIAL, REFERENCE_FREE
 from toolkit.base.errors import ToolkitError
 from toolkit.base.privacy import public
@@ -42,7 +42,9 @@ def local_board(results: Sequence[Result], chosen: Sequence[str] = ()) -> Board:
     rankings = choose_rankings(chosen or _expected_languages(rivals, groups), groups)
 
     folded = fold_seeds(results)
-    entries = [_entry(name, group, rankings) for name, group in zip(entry_names(folded), folded, strict=True)]
+    entries = [
+        _entry(name, group, rankings) for name, group in zip(entry_labels(folded), folded, strict=True)
+    ]
     for entry in entries:
         first = entry.results[0]
         if chosen and first.scores.average(chosen) is not None:  # it lacks no row that this board shows

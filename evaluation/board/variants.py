@@ -47,7 +47,7 @@ def _variant(result: Result) -> str:
     return digest([manifest.system, manifest.recipe, made, data, rows, keys, result.marks])
 
 
-def entry_names(groups: Sequence[Sequence[Result]]) -> list[str]:
+def entry_labels(groups: Sequence[Sequence[Result]]) -> list[str]:
     """A distinct name for each group. A name that the user gave a folder is kept."""
     names = [shared_name(group) for group in groups]
     siblings = defaultdict(list)
