@@ -17,8 +17,9 @@ _SHAPE = {
     "num_attention_heads": 1,
 }
 _SIM = '[sim]\nmodel = "sim"\n'
+_WITHOUT_HEADS = 'sta.kind = "quick-toxicity"\nfl.kind = "quick-fluency"\n'  # the heads need the real LaBSE
 _FILES = {
-    "quick.toml": f'extends = "quick"\n{_SIM}',
+    "quick.toml": f'extends = "quick"\n{_WITHOUT_HEADS}{_SIM}kind = "similarity"\n',
     "pan25.toml": f'{_SIM}[sta]\nmodel = "sta"\n[fluency]\nmodel = "fl"\nencoder = "fl"\n',
     "sim/modules.json": [{"path": path} for path in ("", "1_Pooling", "2_Dense")],
     "sim/sentence_bert_config.json": {"do_lower_case": False, "max_seq_length": 256},

@@ -26,6 +26,7 @@ _KINDS_OF_BUILTIN_MODELS = {
     "builtin:chrf": "chrf",
     "builtin:estimate": "quick-fluency",
 }
+_KINDS_WITHOUT_MODEL = (*_KINDS_OF_BUILTIN_MODELS.values(), "estimated-sta", "estimated-fl")
 _KINDS_OF_CHECKPOINTS = {"sta": "toxicity", "sim": "similarity", "fl": "xcomet"}
 _COLUMNS_OF_TABLES = {"fluency": "fl"}
 _CHECKPOINT_SETTINGS = ("model", "tokenizer", "encoder")
@@ -129,7 +130,7 @@ def _choose(file: Path, column: str, table: dict[str, Any], inherited: MetricCho
         kind = _KINDS_OF_BUILTIN_MODELS[settings.pop("model")]
         settings.pop("encoder", None)
     elif not kind and inherited:
-        takes_no_model = inherited.kind in _KINDS_OF_BUILTIN_MODELS.values()
+        takes_no_model = inherited.kind in _KINDS_WITHOUT_MODEL
         kind = _KINDS_OF_CHECKPOINTS[column] if "model" in settings and takes_no_model else inherited.kind
     if not kind:
         raise ToolkitError(f'{file}: [{column}] is a new metric, so give its `kind`, such as "mine.py:Mine".')

@@ -19,6 +19,9 @@ KINDS = {
     "xcomet": "evaluation.metrics.xcomet_fluency:XCometFluency",
     "chrf": "evaluation.metrics.chrf:ChrF",
     "judge": "evaluation.metrics.judge.metric:Judge",
+    "estimated-sta": "evaluation.quick.estimated:EstimatedSta",
+    "estimated-sim": "evaluation.quick.estimated:EstimatedSim",
+    "estimated-fl": "evaluation.quick.estimated:EstimatedFl",
     "quick-toxicity": "evaluation.quick.metrics:QuickToxicity",
     "quick-fluency": "evaluation.quick.metrics:QuickFluency",
 }

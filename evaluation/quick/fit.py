@@ -1,4 +1,4 @@
-"""Rebuild the shipped weights: `python -m evaluation.quick.fit --evidence FOLDER`."""
+"""Rebuild `builtin:ngrams` and `builtin:estimate`: `python -m evaluation.quick.fit --evidence FOLDER`."""
 
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def fit(folder: Path, out: Path) -> None:
 @click.option("--evidence", "folder", type=Path, required=True, help="Official figures: see docs/quick.md.")
 @click.option("--out", type=Path, default=WEIGHTS, help="Where to write. Default: over the shipped weights.")
 def main(folder: Path, out: Path) -> None:
-    """Train and calibrate the models of the quick protocol."""
+    """Train and calibrate the n-gram classifier and the linear FL estimate."""
     try:
         fit(folder, out)
     except ToolkitError as error:

@@ -1,4 +1,4 @@
-"""The kinds of metric in the `quick` protocol."""
+"""STA from the n-gram classifier alone, and FL from SIM alone. They run no network of their own."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +14,12 @@ from toolkit.base.files import ROOT
 from toolkit.task.rows import Row
 
 _WEIGHTS = ROOT / "evaluation" / "quick" / "weights"
+
+
+def similarity_beside(metric: Metric) -> Similarity:
+    """The protocol's own SIM where it has one, so that no text is embedded twice."""
+    found = metric.others.get("sim")
+    return found if isinstance(found, Similarity) else Similarity(SimilaritySettings(), metric.pool, 2025, {})
 
 
 class QuickToxicity(toxicity.StyleAccuracy):
@@ -39,14 +45,10 @@ class QuickFluency(Metric):
 
     @property
     def similarity(self) -> Similarity:
-        """The protocol's own SIM where it has one, so that no text is embedded twice."""
-        found = self.others.get("sim")
-        return (
-            found if isinstance(found, Similarity) else Similarity(SimilaritySettings(), self.pool, 2025, {})
-        )
+        return similarity_beside(self)
 
     def models(self) -> list[Model]:
-        return self.similarity.models()
+        return [self.similarity.embedder]
 
     def data_files(self) -> list[Path]:
         return [_WEIGHTS / "fluency.json", Path(formulas.__file__)]

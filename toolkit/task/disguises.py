@@ -38,6 +38,10 @@ def undisguise(text: str, output: str) -> str:
     return "".join(pieces) + output[done:]
 
 
+def without_invisible(text: str) -> str:
+    return _INVISIBLE.sub("", text)
+
+
 def is_disguised(text: str, output: str) -> bool:
     """Whether the output respells words of the input with invisible characters, look-alikes or spacing."""
     spaced, last_end = 0, 0

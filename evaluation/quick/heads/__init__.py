@@ -1,0 +1,1 @@
+"""Two small heads on a frozen LaBSE: one finds toxic wording, the other broken grammar."""
