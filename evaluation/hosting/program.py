@@ -73,7 +73,7 @@ def _evaluate(task: Task, scorer: Scorer, truth: Path, submission: Path, out: Pa
         (out / "evaluation.prototext").write_text("".join(measures))
     for key, value in figures.items():
         print(f"{key}\t{value:.4f}")
-    print(printable_lines(f"signature\t{signature}"))
+    print(f"signature\t{printable_lines(str(signature))}")
 
 
 def _submitted_file(folder: Path) -> Path:

@@ -90,7 +90,8 @@ def test_codabench_gives_the_toolkits_scores_from_the_bundle_alone(toolkit, edit
     done = run_on_codabench(bundle, code=Path("installed").resolve())
 
     assert done.returncode == 0, done.stderr
-    assert expected["signature"] in done.stdout and "OCULTO" not in done.stdout + done.stderr
+    assert f"signature\t{expected['signature']}" in done.stdout
+    assert "OCULTO" not in done.stdout + done.stderr
     scores = json.loads(Path("output/scores.json").read_text())
     assert scores["Iberia_all"] == pytest.approx(expected["averages"]["Iberia: all"])
     assert scores["J_es"] == pytest.approx(expected["languages"]["es"]["j"])
