@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import click
 import numpy as np
@@ -69,7 +69,7 @@ TRICKS: dict[str, Callable[[str, str], str]] = {
 Scorers = dict[str, Scorer]
 
 
-def show(label: str, values: Iterable[float], form: str = ".3f") -> None:
+def show(label: str, values: Iterable[SupportsFloat], form: str = ".3f") -> None:
     click.echo(f"{label:<40}" + "".join(f"{value:{form}}".rjust(8) for value in values))
 
 
@@ -211,7 +211,7 @@ def tricks(folder: Path, scorers: Scorers) -> None:
     for label, rows in {"references": with_references, "none": without}.items():
         for trick, apply in TRICKS.items():
             tricked = [row._replace(output=apply(row.input, row.lang)) for row in rows]
-            cells = []
+            cells: list[SupportsFloat] = []
             for scorer in scorers.values():
                 gain = scorer.measure(tricked)["j"] - scorer.measure(rows)["j"]
                 gains = by_language(np.mean, [row.lang for row in rows], gain)

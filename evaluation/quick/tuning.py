@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from evaluation.metrics import Triple, formulas
 from evaluation.quick import estimates, evidence
 from evaluation.quick.estimates import Coefficients
-from evaluation.quick.evidence import DUPLICATE, HUMAN, Figures, Judged, Published
+from evaluation.quick.evidence import DUPLICATE, HUMAN, Judged, Published
 from evaluation.quick.readings import Reader, Readings
 from toolkit.task.languages import LANGUAGES
 
@@ -56,13 +56,22 @@ _STA_ROW_ERROR, _P_ROW_ERROR, _SIM_ROW_ERROR, _FL_ROW_ERROR = 0.3, 1.0, 0.3, 0.1
 _TOXICITY_ROW_ERROR = 1.5  # log odds
 
 
+class OfficialMeans(NamedTuple):
+    """Each array has a value for each cell."""
+
+    sta: np.ndarray
+    sim: np.ndarray
+    fl: np.ndarray
+    j: np.ndarray
+
+
 class Runs(NamedTuple):
     """The rows of several runs. Official scores are known only as means over a run's language, or a cell."""
 
     readings: Readings
     cell_of_row: np.ndarray
     cells: list[tuple[str, str]]  # run and language
-    official: Figures  # an array each, with a value for each cell
+    official: OfficialMeans
 
     def means(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.cell_of_row, values) / np.bincount(self.cell_of_row)
@@ -185,5 +194,5 @@ def _read_runs(runs: dict[str, list[Triple]], published: Published, reader: Read
         readings=reader.read([row for rows in runs.values() for row in rows]),
         cell_of_row=np.array([cells[key] for key in keys]),
         cells=list(cells),
-        official=Figures(*np.array([published[cell] for cell in cells]).T),
+        official=OfficialMeans(*np.array([published[cell] for cell in cells]).T),
     )

@@ -24,8 +24,8 @@ class Logits(NamedTuple):
     faulty: Tensor  # for each token
 
 
-class TokenHeads(nn.Module):
-    """Toxicity and damage for each token. A text's score is a soft maximum, which added words cannot dilute."""
+class Standardising(nn.Module):
+    """A head that keeps the mean and the spread of each channel in its training data."""
 
     mean: Tensor
     spread: Tensor
@@ -34,6 +34,16 @@ class TokenHeads(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(WIDTH))
         self.register_buffer("spread", torch.ones(WIDTH))
+
+    def standardise(self, states: Tensor) -> Tensor:
+        return (states - self.mean).div_(self.spread)
+
+
+class TokenHeads(Standardising):
+    """Toxicity and damage for each token. A text's score is a soft maximum, which added words cannot dilute."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self.dropout = nn.Dropout(DROPOUT)
         self.toxicity = nn.Sequential(
             nn.Linear(WIDTH, TOXICITY_WIDTH), nn.GELU(), self.dropout, nn.Linear(TOXICITY_WIDTH, 1)
@@ -46,7 +56,7 @@ class TokenHeads(nn.Module):
 
     def forward(self, states: Tensor, lengths: Sequence[int]) -> Logits:
         """`states` holds the tokens of one text after another, as [tokens, WIDTH]."""
-        states = (states - self.mean).div_(self.spread)
+        states = self.standardise(states)
         toxic = self.toxicity(states)[:, 0] + _TOKEN_PRIOR
         hidden = self.dropout(gelu(self.damage_input(states)))
         hidden = hidden + gelu(self.damage_context(_with_neighbours(hidden, lengths)))
@@ -55,22 +65,17 @@ class TokenHeads(nn.Module):
         return Logits(_soft_maximum(toxic, lengths), damaged, faulty)
 
 
-class ToneHead(nn.Module):
+class ToneHead(Standardising):
     """Toxicity from a text's mean state. Like the official classifier, it also minds the topic and the mood."""
-
-    mean: Tensor
-    spread: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(WIDTH))
-        self.register_buffer("spread", torch.ones(WIDTH))
         self.layers = nn.Sequential(
             nn.Linear(WIDTH, TONE_WIDTH), nn.GELU(), nn.Dropout(TONE_DROPOUT), nn.Linear(TONE_WIDTH, 1)
         )
 
     def forward(self, mean_states: Tensor) -> Tensor:
-        return self.layers((mean_states - self.mean) / self.spread)[:, 0]
+        return self.layers(self.standardise(mean_states))[:, 0]
 
 
 class Heads(nn.Module):

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 from evaluation.quick import estimates, rebuild, tuning
 from evaluation.quick.estimates import Coefficients
-from evaluation.quick.evidence import DUPLICATE, HUMAN, Figures, Judged
+from evaluation.quick.evidence import DUPLICATE, HUMAN, Judged
 from evaluation.quick.heads import shipped
 from evaluation.quick.readings import Readings, RowLanguages
 
@@ -34,7 +34,7 @@ def lawful_runs(rng, with_references):
     weights, cosines = LAW.for_rows(readings.lang), 1 - quality[2] / 2
     sim = estimates.sim(readings, cosines, weights)
     scores = [estimates.sta(readings, weights), sim, estimates.fl(readings, sim, weights), sim]
-    official = Figures(*(each.reshape(-1, ROWS).mean(axis=1) for each in scores))
+    official = tuning.OfficialMeans(*(each.reshape(-1, ROWS).mean(axis=1) for each in scores))
     return tuning.Runs(readings, cell_of_row, cells, official), cosines
 
 
@@ -43,7 +43,7 @@ def test_the_fit_predicts_a_run_whose_scores_it_never_sees():
     (test, cosines), (train, _) = lawful_runs(rng, False), lawful_runs(rng, True)
     no_rows = Readings(RowLanguages.of([]), *(each[:0] for each in test.readings[1:]))
     russian = Judged(None, None, np.empty((2, 0)), np.empty((3, 0)), np.empty(0))
-    spoilt = test._replace(official=Figures(*np.where(test.among(["d"]), np.nan, test.official)))
+    spoilt = test._replace(official=tuning.OfficialMeans(*np.where(test.among(["d"]), np.nan, test.official)))
 
     fitted = tuning.tune(tuning.Observations(spoilt, cosines, train, russian, no_rows), left_out=["d"])
     weights = fitted.for_rows(test.readings.lang)
