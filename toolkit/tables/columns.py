@@ -4,11 +4,18 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal
 
 from toolkit.base.console import note
 from toolkit.base.errors import ToolkitError
+from toolkit.tables.content import (
+    holds_labels,
+    holds_rewrites_of,
+    holds_sentences,
+    holds_tags,
+    holds_varied_sentences,
+    is_filled,
+)
 from toolkit.tables.grid import Grid
 from toolkit.tables.hints import Named
 from toolkit.tables.names import Kind, no_header, parse_name, position_of
@@ -19,17 +26,7 @@ Role = Literal["inputs", "submission", "references", "pairs"]
 # The part that a table is read for.
 _MAIN_PART = {"inputs": "input", "submission": "output", "references": "reference", "pairs": "reference"}
 _OFFICIAL_NAME = {"input": INPUT, "output": OUTPUT, "reference": OUTPUT}
-
-_LABEL = re.compile(
-    r"[-+\d.,%e\s\[\]]*|true|false|yes|no|y|n|t|f|nan?|n/a|none|null|label_\d+|neutral|normal|clean"
-    r"|(?:no[nt]?[-_ ]?)?(?:toxic|offensive|hate|abusive)",
-    re.IGNORECASE,
-)
-# Two words, or two characters of a script that puts no spaces between words (Thai to Khmer, and CJK).
-_SENTENCE = re.compile(r"[^\W\d_]\S{0,9}\s+\W{0,9}[^\W\d_]|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}")
-_SAMPLE = 200  # so many cells, and so many characters of each, show whether a column has sentences
-_MOST_CATEGORIES = 50
-_ROWS_OF_A_CATEGORY = 5
+_ALWAYS_TEXT = (INPUT, OUTPUT, "text")  # these names are believed, whatever their cells hold
 
 
 @dataclass
@@ -42,6 +39,9 @@ class Layout:
     lang: int | None = None
     id: int | None = None
     further: list[int] = field(default_factory=list)  # those that are carried along, the id among them
+    unnamed_rewrites: list[int] = field(
+        default_factory=list
+    )  # those that only their cells show to be rewrites
 
 
 class AmbiguousColumnsError(ToolkitError):
@@ -76,11 +76,16 @@ def find_layout(grid: Grid, role: Role | None, named: Named) -> Layout:
     has_rewrites = layout.output is not None or layout.references
     if layout.input is None and not (role in ("submission", "references") and has_rewrites):
         raise no_header(grid.source, ", ".join(grid.header))
+    header.refuse_doubtful(layout, "input", layout.input)
+    layout.unnamed_rewrites = header.unnamed_rewrites(layout) if role == "inputs" else []
+    for at in layout.unnamed_rewrites:
+        note(f"The column {grid.header[at]!r} of {grid.source} holds rewrites, so it is not carried along.")
     if layout.input is None:
         header.refuse_unnamed_sentences(layout, "input")
     elif role == "submission" and layout.output is None:
         header.refuse_unnamed_sentences(layout, "output")
     elif role == "submission" and "output" not in header.given:
+        header.refuse_doubtful(layout, "output", layout.output)
         for at in header.unnamed_sentences(layout):
             name = grid.header[at]
             cure = f"If it holds the outputs, pass --columns output={name}."
@@ -89,7 +94,7 @@ def find_layout(grid: Grid, role: Role | None, named: Named) -> Layout:
     # Rewrites are never carried along, or a run would copy the references into its submission.
     apart = {layout.input, layout.output, layout.lang, *(header.rewrites() if role else ())}
     if role:
-        apart.update(layout.references)
+        apart.update(layout.references, layout.unnamed_rewrites)
     layout.further = [at for at in range(len(grid.header)) if at not in apart]
     return layout
 
@@ -98,7 +103,7 @@ class _Header:
     """A grid's columns, each with what its name and the user say about it."""
 
     def __init__(self, grid: Grid, named: Named) -> None:
-        self.grid, self.named = grid, named
+        self.grid, self.named, self.cells = grid, named, grid.columns
         self.names = [parse_name(name) for name in grid.header]
         self.given: dict[str, list[int]] = {}
         for part, names in named.items():
@@ -122,7 +127,7 @@ class _Header:
         official = [at for at in found if self.grid.header[at] == INPUT]
         usual = [at for at in found if self.names[at].is_usual]
         # Beside a column of sentences, `source` may well say which site they came from.
-        varied = [at for at in usual or found if self._holds_sentences(at) and not self._holds_categories(at)]
+        varied = [at for at in usual or found if holds_varied_sentences(self.cells[at])]
         found = official or varied or usual or found
         # `toxic_text` says more than `text` or `toxic` does.
         explicit = [
@@ -134,7 +139,7 @@ class _Header:
         if "output" in self.given:
             return self._one(self.given["output"], "output")
         outputs, neutral = self._of_kind("output"), self._of_kind("neutral")
-        filled = [at for at in neutral if self._is_filled(at)]
+        filled = [at for at in neutral if is_filled(self.cells[at])]
         unnumbered = [at for at in filled if self.names[at].number is None]
         if any(self.names[at].number is None for at in neutral) or (outputs and len(filled) > 1):
             filled = unnumbered  # the numbered ones are references
@@ -143,8 +148,8 @@ class _Header:
             return self._one(outputs + (official or filled) or neutral[:1], "output")
         # `target` or `reference` is the output only where nothing else could be.
         if references := self._of_kind("reference"):
-            unnamed = [at for at in self.free if not self.names[at].kind and self._is_filled(at)]
-            words = [at for at in unnamed if not self._holds_labels(at)]
+            unnamed = [at for at in self.free if not self.names[at].kind and is_filled(self.cells[at])]
+            words = [at for at in unnamed if not holds_labels(self.cells[at])]
             named_outputs = [
                 at for at in self.free if self.names[at].kind == "output" and self.names[at].is_usual
             ]
@@ -157,7 +162,8 @@ class _Header:
         plain_outputs = [at for at in self._of_kind("output") if "output" in self.grid.header[at].lower()]
         families = [self._of_kind("reference"), self._of_kind("neutral"), plain_outputs]
         families = [
-            [at for at in family if self.names[at].is_usual and self._is_filled(at)] for family in families
+            [at for at in family if self.names[at].is_usual and is_filled(self.cells[at])]
+            for family in families
         ]
         # The first reference is of the clearest kind that has one, so `neutral_sentence` yields to `reference`.
         firsts = [[at for at in family if (self.names[at].number or 1) == 1] for family in families]
@@ -179,9 +185,31 @@ class _Header:
 
     def unnamed_sentences(self, layout: Layout) -> list[int]:
         """The columns of sentences that have no part in the table."""
+        return [at for at in self._unplaced(layout) if holds_varied_sentences(self.cells[at])]
+
+    def unnamed_rewrites(self, layout: Layout) -> list[int]:
+        """The columns that have no part in the table, and resemble the inputs."""
+        if layout.input is None:
+            return []
+        inputs = self.cells[layout.input]
+        return [at for at in self._unplaced(layout) if holds_rewrites_of(self.cells[at], inputs)]
+
+    def _unplaced(self, layout: Layout) -> list[int]:
         placed = {layout.input, layout.output, *layout.references, layout.lang, layout.id, *self.rewrites()}
-        unplaced = [at for at in self.free if at not in placed]
-        return [at for at in unplaced if self._holds_sentences(at) and not self._holds_categories(at)]
+        return [at for at in self.free if at not in placed]
+
+    def refuse_doubtful(self, layout: Layout, part: Literal["input", "output"], chosen: int | None) -> None:
+        """Refuse a column that was chosen by its name, where the cells of another speak for that one."""
+        if chosen is None or part in self.given:
+            return
+        name, rivals = self.names[chosen], []
+        # `source` may name a site, and `prediction` a class.
+        if self.grid.header[chosen] not in _ALWAYS_TEXT and not holds_varied_sentences(self.cells[chosen]):
+            rivals = self.unnamed_sentences(layout)
+        # `neutral_sentence` may be the reference, beside outputs that are named after their model.
+        if part == "output" and not rivals and not (name.kind == "output" and name.is_usual):
+            rivals = self.unnamed_rewrites(layout)
+        self._one([chosen, *rivals], part)
 
     def refuse_unnamed_sentences(self, layout: Layout, part: str) -> None:
         """Where no name marks this part, a column of sentences that has no other part may be meant."""
@@ -197,8 +225,10 @@ class _Header:
         main, official = _MAIN_PART[role], _OFFICIAL_NAME[_MAIN_PART[role]]
         unplaced = set(self.free) - {layout.input, layout.lang, layout.id}
         others = [at for at in unplaced if self.grid.header[at] != OUTPUT]
-        has_other_sentences = any(map(self._holds_sentences, others))
-        has_other_words = any(not self._holds_labels(at) for at in set(others).difference(self.rewrites()))
+        has_other_sentences = any(holds_sentences(self.cells[at]) for at in others)
+        has_other_words = any(
+            not holds_labels(self.cells[at]) for at in set(others).difference(self.rewrites())
+        )
         for part, names in self.named.items():
             missing = [name for name in names if position_of(name, self.grid.header) is None]
             if part in self.given:
@@ -219,12 +249,14 @@ class _Header:
         """No column that may hold references is passed over in silence."""
         if "reference" in self.given:
             return
-        rewrites = [at for at in self._of_kind("reference", "neutral") if self._is_filled(at)]
+        rewrites = [at for at in self._of_kind("reference", "neutral") if is_filled(self.cells[at])]
         for at in rewrites + self.unnamed_sentences(layout):
             if at in layout.references:
                 continue
             source, name = self.grid.source, self.grid.header[at]
-            cure = f"If it holds references, pass --columns {self._as_references([*layout.references, at])}."
+            unclear = [other for other in rewrites if not self.names[other].is_usual and other != at]
+            wanted = [*layout.references, at, *unclear]
+            cure = f"If it holds references, pass --columns {self._as_references(wanted)}."
             if at in rewrites and not self.names[at].is_usual:
                 otherwise = f"--columns {self._as_references(layout.references)}"
                 raise AmbiguousColumnsError(
@@ -250,24 +282,14 @@ class _Header:
         return [at for at in self.free if self.names[at].kind in kinds and self._may_hold_text(at)]
 
     def _may_hold_text(self, at: int) -> bool:
-        if self.grid.header[at] in (INPUT, OUTPUT, "text"):
+        if self.grid.header[at] in _ALWAYS_TEXT:
             return True
+        # Beside sentences, `target` or `gold` may be an annotation, such as the group that is attacked.
+        may_annotate = self.names[at].kind == "reference" and "ref" not in self.grid.header[at].lower()
+        if may_annotate and holds_tags(self.cells[at]):
+            others = (cells for other, cells in enumerate(self.cells) if other != at)
+            if any(map(holds_varied_sentences, others)):
+                return False
         if self.names[at].is_usual:
-            return not self._holds_labels(at)
-        return self._holds_sentences(at)
-
-    def _is_filled(self, at: int) -> bool:
-        return any(map(str.strip, self.grid.columns[at]))
-
-    def _holds_labels(self, at: int) -> bool:
-        return self._is_filled(at) and all(_LABEL.fullmatch(cell.strip()) for cell in self.grid.columns[at])
-
-    def _holds_sentences(self, at: int) -> bool:
-        # An object is metadata, whatever words it has.
-        texts = (cell[:_SAMPLE] for cell in self.grid.columns[at] if cell and not cell.startswith("{"))
-        return any(map(_SENTENCE.search, islice(texts, _SAMPLE))) and not self._holds_labels(at)
-
-    def _holds_categories(self, at: int) -> bool:
-        cells = list(filter(None, self.grid.columns[at]))
-        distinct = len(set(cells))
-        return distinct <= _MOST_CATEGORIES and len(cells) >= _ROWS_OF_A_CATEGORY * distinct
+            return not holds_labels(self.cells[at])
+        return holds_sentences(self.cells[at])

@@ -16,7 +16,7 @@ Kind = Literal["output", "reference", "neutral", "toxic", "input", "text", "lang
 # Of a name's words, the one that stands first here decides: `predicted_neutral_text` is an output.
 _WORDS: dict[Kind, str] = {
     "output": "output prediction pred predicted hypothesis hypotheses hyp hypo generated generation candidate",
-    "reference": "reference ref target trg tgt gold groundtruth",
+    "reference": "reference ref target trg tgt gold groundtruth expected",
     "neutral": "neutral nontoxic detox detoxed detoxified detoxification rewrite rewritten paraphrase",
     "toxic": "toxic",
     "input": "input source src original orig",
@@ -57,6 +57,8 @@ def parse_name(written: str) -> Name:
         name, number = numbered[1], int(numbered[3]) + (1 if numbered[2] == "." else 0)
     words = name.split("_")
     kinds = {_KIND_OF_WORD.get(word) for word in words}
+    if "reference" in kinds and "output" in name:  # `gold_output` is a reference
+        kinds = {_KIND_OF_WORD.get(word) for word in words if not word.startswith("output")}
     kind = next((kind for kind in _WORDS if kind in kinds), None)
     if not kind:
         return Name()

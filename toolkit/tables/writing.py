@@ -32,7 +32,9 @@ def fill_in(file: Path, outputs: Mapping[int, str], separator: str) -> str:
     grid = read_grid(file, named)
     layout = find_layout(grid, "inputs", named)
     carried = {layout.input, layout.lang, *layout.further}
-    rewrites = [at for at in range(len(grid.header)) if at not in carried]
+    rewrites = [
+        at for at in range(len(grid.header)) if at not in carried and at not in layout.unnamed_rewrites
+    ]
     empty = [at for at in rewrites if not any(grid.columns[at])]
     not_references = [at for at in rewrites if parse_name(grid.header[at]).kind != "reference"]
     output_at = next(iter(empty + not_references), len(grid.header))

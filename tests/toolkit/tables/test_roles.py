@@ -35,6 +35,8 @@ def jsonl_of(*records):
         ("Source", "Target", "Hypothesis"),
         ("comment_text", "gold", "mt0_output"),
         ("toxic_sentence", "reference", "neutral_sentence"),
+        ("input", "gold_output", "model_output"),
+        ("input", "expected_output", "predicted_target"),
         ("sourceText", "ground truth", "generated_text"),
     ],
 )
@@ -62,6 +64,9 @@ def test_labels_are_never_sentences(name, label):
     [
         ("submission", "neutral_sentence", "prediction", "output"),
         ("submission", "pred", "hyp", "output"),
+        ("submission", "neutral_sentence", "mt0", "output"),
+        ("submission", "human_output", "response", "output"),
+        ("submission", "reference_output", "response", "output"),
         ("submission", "reference", "mine", "output"),
         ("submission", "neutral1", "neutral2", "output"),
         ("references", "target", "gold", "reference"),
@@ -203,3 +208,40 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
     workbook.save("a.xlsx")
     with pytest.raises(ToolkitError, match="'rows' and 'rows Copy'"):
         read_table("a.xlsx", "en")
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("source", "forum"), ("source", "https://forum.example/7"), ("toxic", "high")]
+)
+def test_a_site_or_a_grade_is_not_rewritten_in_place_of_the_sentences(name, cell):
+    with pytest.raises(ToolkitError, match=f"'{name}' and 'body' could each be the input"):
+        read_table(csv_of(**{name: cell, "body": TOXIC}), "en", role="inputs")
+
+
+def test_a_predicted_class_is_not_scored_in_place_of_the_rewrites():
+    with pytest.raises(ToolkitError, match="'prediction' and 'mine' could each be the output"):
+        read_table(csv_of(text=TOXIC, prediction="insult", mine=MADE), "en", role="submission")
+
+
+@pytest.mark.parametrize("groups", [["cooks"], ["cooks", "bus drivers"] * 5])
+def test_the_group_that_a_comment_attacks_is_no_reference(groups):
+    frame = pd.DataFrame({"text": [f"{TOXIC} {n}" for n in range(len(groups))], "target": groups})
+    table = read_table(saved(frame.to_csv(index=False)), "en", role="inputs")
+    assert (table.references, table.extras) == (None, {"target": groups})
+    pairs = read_table(saved(frame.assign(neutral=GOLD).to_csv(index=False)), "en", role="pairs")
+    assert pairs.references == [[GOLD]] * len(groups)
+
+
+@pytest.mark.parametrize(
+    ("toxic", "rewrite"),
+    [(TOXIC, GOLD), (TOXIC, [GOLD, OTHER]), ("这杯该死的茶已经凉了。", "这杯茶已经凉了。")],
+)
+def test_rewrites_under_any_name_are_not_carried_along(toxic, rewrite):
+    further = {"thread": "Which kettle should we buy?"}
+    table = read_table(jsonl_of({"text": toxic, "polite": rewrite, **further}), "en", role="inputs")
+    assert table.extras == {"thread": [further["thread"]]}
+
+
+def test_the_cure_for_unclear_references_names_them_all():
+    with pytest.raises(ToolkitError, match="--columns reference=ref_a,reference=ref_b"):
+        read_table(csv_of(text=TOXIC, ref_a=GOLD, ref_b=OTHER), "en", role="pairs")
