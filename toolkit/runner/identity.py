@@ -30,6 +30,7 @@ from toolkit.tables import Table
 Identity = dict[str, str]
 
 _PACKAGES = ("textdetox-toolkit", "torch", "transformers", "tokenizers", "sentence-transformers", "peft")
+_KERNEL_FOLDERS = ("/proc", "/sys")  # their files change by themselves
 # Stands for the hash of a file that the run itself writes, such as a log.
 WRITTEN = "written by the run"
 
@@ -57,12 +58,16 @@ def identify(system: System, inputs: Table, provenance: Provenance) -> Identity:
 
 def discovered(system: System) -> Identity:
     """Entries for what the system has read or written so far."""
-    usage, folders = usage_of(system), code_folders(system.origin.folder)
+    usage, folders, known = usage_of(system), code_folders(system.origin.folder), _known_paths(system)
     paths = {*_named_paths(system.settings, usage), *map(_from_here, usage.helpers)}
-    for path in map(Path, usage.read_directly):
-        # Its own files are in the identity already, and models are among its sources.
-        is_covered = any(map(path.is_relative_to, (*folders, cache_dir()))) or "snapshots" in path.parts
-        if not is_covered and not path.name.startswith(".") and path.is_file() and path.stat().st_size:
+    own_data = set(known.values())
+    for path in map(Path, usage.read_directly.copy()):
+        # Its own code and data are in the identity already, and models are among its sources.
+        is_own = path in own_data or (path.suffix in CODE_SUFFIXES and any(map(path.is_relative_to, folders)))
+        is_ignored = (
+            any(map(path.is_relative_to, (cache_dir(), *_KERNEL_FOLDERS))) or "snapshots" in path.parts
+        )
+        if not is_own and not is_ignored and not path.name.startswith(".") and path.is_file():
             paths.add(_from_here(path))
     names = []
     for origin, settings in usage.parts:
@@ -72,7 +77,7 @@ def discovered(system: System) -> Identity:
         if name not in usage.digests and (found := _present_digest(name)):
             usage.digests[name] = found
 
-    known = _known_paths(system) | {f"path {path}": path for path in paths}
+    known |= {f"path {path}": path for path in paths}
     return usage.digests | {name: WRITTEN for name, path in known.items() if _is_among(path, usage.written)}
 
 

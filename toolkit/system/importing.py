@@ -14,12 +14,12 @@ from toolkit.base.errors import ToolkitError
 from toolkit.base.files import digest, file_digest, is_users_code
 from toolkit.system.code import imported_modules, own_code_digest
 from toolkit.system.contract import System
-from toolkit.system.usage import active_usages
-
-_PACKAGE_PREFIX = "_system_"
+from toolkit.system.usage import PACKAGE_PREFIX, Usage, active_usages, watching
 
 # The user's modules that systems have imported from outside their folders, each with its file and its hash.
 _helpers: dict[str, tuple[Path, str]] = {}
+# For each system's package, the files that importing it has read, with their hashes.
+_read_on_import: dict[str, dict[str, str]] = {}
 
 
 class _FromSource(SourceFileLoader):
@@ -33,7 +33,7 @@ class _SourceFinder:
     """Takes over the imports of the user's code that a system makes."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> Any:
-        is_own = name.startswith(_PACKAGE_PREFIX)
+        is_own = name.startswith(PACKAGE_PREFIX)
         if not is_own and not (active_usages() and (path is None or any(map(is_users_code, path)))):
             return None
         spec = PathFinder.find_spec(name, path)
@@ -56,15 +56,16 @@ def import_system(folder: Path) -> type[System]:
     source = folder / "system.py"
     if not source.is_file():
         raise ToolkitError(f"{folder} has no system.py. `toolkit new FOLDER` shows what it should hold.")
-    package = _PACKAGE_PREFIX + digest([folder, own_code_digest([folder])])
+    package = PACKAGE_PREFIX + digest([folder, own_code_digest([folder])])
     _forget_edited_helpers()
+    _forget_if_data_changed(package)
     if package not in sys.modules:
         importlib.invalidate_caches()
         spec = ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(folder)]
         sys.modules[package] = module_from_spec(spec)
     try:
-        module = importlib.import_module(f"{package}.system")
+        module = _import_and_record(package)
     except ToolkitError:
         raise
     except Exception as error:
@@ -77,6 +78,27 @@ def import_system(folder: Path) -> type[System]:
         if is_helper and name in sys.modules and name not in _helpers:
             _helpers[name] = file, file_digest(file)
     return _system_class(module, source)
+
+
+def _import_and_record(package: str) -> ModuleType:
+    """Python runs a module's top level once, so what that has read counts for each later load too."""
+    reader = Usage()
+    with watching(reader):
+        module = importlib.import_module(f"{package}.system")
+    read = _read_on_import.setdefault(package, {})
+    read |= {file: file_digest(Path(file)) for file in reader.read_directly if Path(file).is_file()}
+    for usage in active_usages():
+        usage.read_directly.update(read)
+    return module
+
+
+def _forget_if_data_changed(package: str) -> None:
+    read = _read_on_import.get(package, {})
+    if all(Path(file).is_file() and file_digest(Path(file)) == known for file, known in read.items()):
+        return
+    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+        del sys.modules[name]
+    read.clear()
 
 
 def _system_class(module: ModuleType, source: Path) -> type[System]:
@@ -104,6 +126,6 @@ def _forget_edited_helpers() -> None:
     """After an edit, all helpers and systems are imported anew, since they may hold each other's names."""
     if all(file.is_file() and file_digest(file) == known for file, known in _helpers.values()):
         return
-    for name in [name for name in sys.modules if name in _helpers or name.startswith(_PACKAGE_PREFIX)]:
+    for name in [name for name in sys.modules if name in _helpers or name.startswith(PACKAGE_PREFIX)]:
         del sys.modules[name]
     _helpers.clear()

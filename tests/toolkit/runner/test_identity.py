@@ -14,6 +14,12 @@ from toolkit.base.files import ROOT
 from toolkit.system import code
 
 RUN = ("run", "mine", "--split", "sample", "--lang", "en", "--out", "out")
+LOAD_BY_PATH = """
+import importlib.util
+spec = importlib.util.spec_from_file_location("helper", "lib/by_path.py")
+helper = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(helper)
+"""
 
 
 def edit(file, old, new):
@@ -37,6 +43,7 @@ def assert_outdated_by_editing(toolkit, file):
     [
         ("import outer_helper", "outer_helper.WORD", "lib/inner_helper.py"),
         ("", "__import__('outer_helper').WORD", "lib/inner_helper.py"),
+        ("import runpy", "runpy.run_path('lib/inner_helper.py')['WORD']", "lib/inner_helper.py"),
         ("from .parts import words", "words.WORD", "mine/parts/words.py"),
     ],
 )
@@ -57,11 +64,39 @@ def test_an_edited_module_outdates_a_result_and_is_run(toolkit, monkeypatch, top
         ("lists", "Path(self.settings.folder, 'en/rude/word.txt').read_text()"),
         ("lists/", "os.popen(f'cat {self.settings.folder}en/rude/word.txt').read()"),
         ("", "Path('lists/en/rude/word.txt').read_text()"),
+        ("", "str(numpy.loadtxt('lists/en/rude/word.txt', str))"),
+        ("", "ThreadPoolExecutor().submit(lambda: Path('lists/en/rude/word.txt').read_text()).result()"),
     ],
 )
 def test_an_edited_data_file_outdates_a_result(toolkit, setting, output):
-    make_system(output, f"settings.folder = '{setting}'", top="import os")
+    top = "import os, numpy; from concurrent.futures import ThreadPoolExecutor"
+    make_system(output, f"settings.folder = '{setting}'", top=top)
     assert_outdated_by_editing(toolkit, write("lists/en/rude/word.txt", "old"))
+
+
+@pytest.mark.parametrize("file", ["word.txt", "mine/word.txt"])
+def test_data_that_is_read_on_import_is_read_again(toolkit, file):
+    make_system("WORD", top=f"WORD = Path('{file}').read_text()")
+    assert_outdated_by_editing(toolkit, write(file, "old"))
+
+
+def test_an_edited_helper_that_is_loaded_by_its_path_outdates_a_result(toolkit, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # this helper's loader is the user's own
+    make_system("helper.WORD", top=LOAD_BY_PATH)
+    assert_outdated_by_editing(toolkit, write("lib/by_path.py", "WORD = 'old'"))
+
+
+def test_data_that_is_named_like_a_log_outdates_a_result(toolkit):
+    make_system("Path('mine/words.out').read_text()")
+    assert_outdated_by_editing(toolkit, write("mine/words.out", "old"))
+
+
+def test_filling_an_empty_file_outdates_a_result(toolkit):
+    make_system("Path('words.txt').read_text() or row.text")
+    write("words.txt", "")
+    toolkit(*RUN)
+    write("words.txt", "new")
+    assert "Changed since: path words.txt" in toolkit(*RUN, fails=True).stderr
 
 
 def test_an_edit_to_a_system_that_another_loads_outdates_a_result(toolkit):
