@@ -137,6 +137,8 @@ def _is_named_as_secret(name: str, value: object) -> bool:
     if isinstance(value, bool) or not re.fullmatch(r"[\w.-]+", name):  # such as a model's id, or a sentence
         return False
     words = _words(name)
+    if words and (words[-1] == "model" or _PROMPT_WORD.fullmatch(words[-1])):
+        words = [word for word in words if word != "pass"]  # as in `first_pass_model`
     holds_text = any(text for _, text in _texts(value))
     return any(
         _SECRET_WORD.fullmatch(word) or (holds_text and _SECRET_TEXT_WORD.fullmatch(word)) for word in words

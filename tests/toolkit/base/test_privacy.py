@@ -85,6 +85,8 @@ def test_paths_and_addresses_are_not_published():
 def test_prompts_and_model_ids_are_never_altered():
     record = {
         "me/detox-token": "abc",
+        "first_pass_model": "me/detox",
+        "second_pass_prompt": "/no_think",
         "texts": ["/no_think", "Keep it / drop it / done", "The Bearer of news asks ?a=1", "me/api-key"],
         "instructions": {"en": "he/she/they", "de": "/think/no_think"},
     }
