@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -25,7 +26,9 @@ EXISTING = click.Path(exists=True, path_type=Path)
 def by_name(_context: click.Context, parameter: click.Parameter, given: Any) -> Any:
     """Let a result under submissions/ be given by its name, which is often also a system's folder."""
     paths = list(given) if parameter.nargs == -1 else [given]
-    unfound = [path for path in paths if not path.exists() or (path / "system.toml").exists()]
+    # Unlike Path's, this test does not raise for a name that is too long, or a folder that may not be read.
+    exists = os.path.exists
+    unfound = [path for path in paths if not exists(path) or exists(path / "system.toml")]
     known = {Path(folder.name) for folder in find_results(RESULTS)} if unfound else ()
     names = [path for path in unfound if path in known]
     found = dict(zip(names, locate(*names), strict=True)) if names else {}

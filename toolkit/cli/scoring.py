@@ -62,9 +62,7 @@ def score(
     from evaluation.scoring.export import rows_table
     from evaluation.scoring.submissions import Scored, score_all
 
-    paths = [] if submissions else _results_in(out, choices["force"])
-    for path in submissions:
-        paths += _results_in(path, choices["force"]) if _holds_results(path) else [path]
+    paths = _entries(submissions, out, choices["force"])
     check_report(rows, inputs=[*paths, choices["references"]])
     outcomes = score_all(paths, runtime=Runtime(device, precision), results=out, **choices)
 
@@ -87,9 +85,27 @@ def score(
         )
 
 
+def _entries(submissions: tuple[Path, ...], out: Path, force: bool) -> list[Path]:
+    """What to score. Among several arguments, a folder without results is an entry that fails on its own."""
+    entries = []
+    for path in submissions or [out]:
+        if submissions and not _holds_results(path):
+            entries.append(path)
+        elif results := _results_in(path, force):
+            entries += results
+        elif len(submissions) > 1:
+            entries.append(path)
+        else:
+            raise ToolkitError(
+                f"Nothing to score in {path}. Name a table or zip, or start with `toolkit run delete`."
+            )
+    return entries
+
+
 def _holds_results(path: Path) -> bool:
-    is_folder = os.path.isdir(path)  # noqa: PTH112, which raises for a name that is too long
-    return is_folder and not (path / SUBMISSION).exists() and not (path / MANIFEST).exists()
+    # Path's own tests raise for a name that is too long, or a folder that may not be read.
+    is_entry = any(map(os.path.exists, (path / SUBMISSION, path / MANIFEST)))
+    return os.path.isdir(path) and not is_entry  # noqa: PTH112
 
 
 def _results_in(root: Path, force: bool) -> list[Path]:
@@ -100,10 +116,6 @@ def _results_in(root: Path, force: bool) -> list[Path]:
     folders = [folder for folder in current if force or (folder / SUBMISSION).exists()]
     if skipped := [folder.name for folder in current if folder not in folders]:
         note(f"These results have no table to score, so they stay self-reported: {', '.join(skipped)}.")
-    if not folders:
-        raise ToolkitError(
-            f"Nothing to score in {root}. Name a table or zip, or start with `toolkit run delete`."
-        )
     return folders
 
 

@@ -257,6 +257,8 @@ def test_odd_entries_stop_no_other(score, monkeypatch):
         similarity.EmbedderModel, "run", lambda *call: 1 / ("bomb" not in call[2]) and run(*call)
     )
     odd = ["commas.zip", "keys.jsonl", odd_manifest("odd"), write("text.tsv", "a\tbomb")]
+    Path("empty").mkdir()
+    odd += ["empty", "y" * 300]
     sound = [write("x" * 250 + ".tsv", "a\tx"), write("fine.tsv", "a\ty")]
     found = report(score(*odd, *sound, "--references", write("r.tsv", "a\t1"), "--json", fails=True))
     assert [entry.get("path") for entry in found] == [*odd, None, None]
