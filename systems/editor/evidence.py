@@ -92,7 +92,7 @@ class Evidence:
 
     def accused(self) -> list[str]:
         """The one thing that a user changed in a sentence is toxic, unless it is in harmless use."""
-        keys = set()
+        keys: set[str] = set()
         for pair in self.pairs:
             if pair.is_own and len(pair.hunks) == 1 and len(pair.changed()) <= 2:
                 keys.update(pair.source.keys[at] for at in pair.changed())

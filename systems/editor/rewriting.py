@@ -72,8 +72,8 @@ class LanguageEditor(SentenceEditor[Reading]):
             scores = _given_toxic(reading.scores_if_toxic if all_toxic else reading.scores)
             edits = Proposer(self.model, sentence, scores).edits()
             pools.append(_costs(sentence, scores, plans(sentence, scores, edits)))
-            more = islice(other_plans(sentence, scores, edits), self.alternatives)
-            extras.append([sentence.apply(plan) for plan in more if plan])
+            others = islice(other_plans(sentence, scores, edits), self.alternatives)
+            extras.append([sentence.apply(plan) for plan in others if plan])
 
         texts = [
             text
@@ -113,7 +113,11 @@ class LanguageEditor(SentenceEditor[Reading]):
             return set(), lookalikes
         clause_of = list(accumulate(sentence.breaks))
         abusive = {clause_of[at] for at in set(suspects) - literal - lookalikes if scores[at] >= TOXIC}
-        return {at for at in literal if clause_of[at] not in abusive}, lookalikes
+        # A word that is set off from the one other clause is a form of address: `Read the manual, pig.`
+        addressed = {
+            at for at in literal if sentence.breaks[at] and sentence.breaks[at + 1] and clause_of[-2] == 2
+        }
+        return {at for at in literal - addressed if clause_of[at] not in abusive}, lookalikes
 
     def _expected_sta(self, neutrality: np.ndarray, of_input: float) -> np.ndarray:
         """The official STA, averaged over likely references."""

@@ -20,7 +20,9 @@ from toolkit.training import record
 from .learning import learn
 from .rewriting import LanguageEditor
 
-LOWEST_GATE = 0.0  # below this alarm, edits are to words that are more likely harmless than not
+# Below the first alarm, edits are mostly to harmless words. Above the second, a text holds an insult even where a
+# data set calls it neutral, so such texts must not raise the gate.
+LOWEST_GATE, HIGHEST_GATE = 1.0, 2.0
 
 
 def train(system: System, folder: Path) -> list[str]:
@@ -42,10 +44,10 @@ def train(system: System, folder: Path) -> list[str]:
         texts = held_back[lang]
         for_check, for_gate = texts[: len(texts) // 3], texts[len(texts) // 3 :]
         gate = LanguageEditor(model, classifier).lowest_gate(for_gate, settings.untouched)
-        model.gate = round(max(gate, LOWEST_GATE), 2)
+        model.gate = round(min(max(gate, LOWEST_GATE), HIGHEST_GATE), 2)
         untouched[lang] = _count_untouched(LanguageEditor(model, classifier), for_check)
-    shares = (f"{lang} {n['untouched'] / n['rows']:.1%}" for lang, n in untouched.items() if n["rows"])
-    note(f"Held-out neutral sentences without profanity that stay untouched: {', '.join(shares)}")
+    if shares := [f"{lang} {n['untouched'] / n['rows']:.1%}" for lang, n in untouched.items() if n["rows"]]:
+        note(f"Held-out neutral sentences without profanity that stay untouched: {', '.join(shares)}")
 
     record.save_tables(
         folder,

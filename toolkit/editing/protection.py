@@ -40,9 +40,9 @@ class Protected(NamedTuple):
 
 def protected_spans(text: str) -> list[Protected]:
     """In order and disjoint."""
-    spans = [Protected(*found.span(), is_markup=bool(found["tag"])) for found in _PROTECTED.finditer(text)]
+    spans = [Protected(found.start(), found.end(), bool(found["tag"])) for found in _PROTECTED.finditer(text)]
     for found in _EMPHASIS.finditer(blank_out(text, spans)):
-        spans += [Protected(*found.span(delimiter), is_markup=True) for delimiter in (1, 2)]
+        spans += [Protected(found.start(mark), found.end(mark), is_markup=True) for mark in (1, 2)]
     return sorted(spans)
 
 

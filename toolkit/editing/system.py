@@ -75,6 +75,7 @@ class EditingSystem(System):
 
     learned: EditingModel[Any]
     same_training = ("gate",)
+    for_other_languages = "To add a language, give `toolkit train` pairs in it with --set pairs=FILE."
 
     @abstractmethod
     def editor(self, lang: str, *, for_pool: bool) -> SentenceEditor[Any]:
@@ -99,10 +100,9 @@ class EditingSystem(System):
         found: dict[Row, list[str]] = {}
         for lang, own in by_language.items():
             if not self.supports(lang):
-                name = self.origin.name
+                lacking = f"{language(lang).name} ({lang})"
                 raise ToolkitError(
-                    f"{name} has not learnt {language(lang).name} ({lang}). Train it on pairs in that language: "
-                    f"`toolkit train {name} --set pairs=FILE`."
+                    f"{self.origin.name} does not support {lacking}. {self.for_other_languages}"
                 )
             editor = self.editor(language(lang).base, for_pool=for_pool)
             found.update(zip(own, editor.candidates([row.text for row in own], all_toxic), strict=True))
