@@ -49,6 +49,7 @@ _PARTS_OF_SCRIPT = {
 }
 _FEWEST_FOREIGN_LETTERS = 4
 _FEWEST_REPEATS = 3
+_MOST_ADDED = 2000  # characters. What an output has beyond its input's length and these is not examined
 _HABITUAL_SHARE = 0.03  # of a language's rows
 
 _LEAKED_PROMPT = "a leaked prompt or chat reply"
@@ -62,8 +63,11 @@ def symptoms(rows: Sequence[Row], outputs: Sequence[str]) -> dict[str, list[int]
         if output == row.text or not output.strip():
             continue
         rows_with_output[row.lang, output].append(index)
-        if symptom := _certain_symptom(row, output):
+        start = _examined_start(row, output)
+        if symptom := _certain_symptom(row, start):
             found[symptom].append(index)
+        elif start != output:
+            found["an output that is far longer than its input"].append(index)
         elif symptom := _suspected_symptom(row, output):
             suspected[row.lang, symptom].append(index)
 
@@ -76,6 +80,10 @@ def symptoms(rows: Sequence[Row], outputs: Sequence[str]) -> dict[str, list[int]
         if is_habitual and len({rows[index] for index in indices}) >= _FEWEST_REPEATS:
             found[f"one output repeated down {lang}"] += indices
     return {symptom: sorted(indices) for symptom, indices in found.items()}
+
+
+def _examined_start(row: Row, output: str) -> str:
+    return output[: len(row.text) + _MOST_ADDED]
 
 
 def _certain_symptom(row: Row, output: str) -> str | None:
@@ -132,6 +140,7 @@ def _opens_with_new_label(text: str, output: str) -> bool:
 def changes_script(row: Row, output: str) -> bool:
     """Whether new words in a foreign script make up most of the output, where the input had few such."""
     foreign_words = _foreign_word_finder(language(row.lang).script)
+    output = _examined_start(row, output)
     words = foreign_words(output)
     if not words or 2 * sum(map(len, foreign_words(row.text))) >= _count_letters(row.text):
         return False
