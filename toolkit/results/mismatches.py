@@ -115,7 +115,11 @@ def _missing_rows(table: Table, expected: Table, missing: Counter[Row]) -> Itera
     present = {row.lang for row in table.rows}
     for lang, count in Counter(row.lang for row in missing.elements() if row.lang not in present).items():
         yield f"{table.source}: missing language {lang}, all {count:,} rows of it."
-    for index, row in enumerate(expected.rows):
+    # Of an input that stands twice, the missing row is the one whose id is absent.
+    given_ids = set(table.ids or ())
+    ids = expected.ids or [None] * len(expected.rows)
+    for index in sorted(range(len(ids)), key=lambda index: ids[index] in given_ids):
+        row = expected.rows[index]
         if missing[row] > 0 and row.lang in present:
             missing[row] -= 1
             row_id = f", id {expected.ids[index]}" if expected.ids else ""

@@ -302,3 +302,9 @@ def test_a_result_remembers_the_input_file_that_it_is_packed_into(toolkit):
     toolkit("run", "duplicate", "--input=in.csv", "--lang=pt", "--columns=input=frase,id=chave", "--out=r")
     assert pack("r", "out.csv").read_text() == "chave,frase,neutral_sentence\nk1,seu burro,seu burro\n"
     assert json.loads(pack("r", format="tira").read_text()) == {"id": "k1", "text": "seu burro"}
+
+
+def test_a_missing_row_of_a_repeated_input_is_named_by_its_own_id(toolkit):
+    Path("inputs.csv").write_text("id,toxic,lang\n1,Damn rain.,en\n2,Damn rain.,en\n")
+    Path("run.jsonl").write_text('{"id": "1", "text": "Rain."}\n')
+    assert "id 2)" in toolkit("validate", "run.jsonl", "--input", "inputs.csv", fails=True).output
