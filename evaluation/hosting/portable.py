@@ -13,6 +13,7 @@ from pathlib import Path
 
 from evaluation.hosting.task import IN_PROGRAM
 from evaluation.metrics import Metric
+from evaluation.metrics.code import visible_files
 from evaluation.metrics.kinds import KINDS
 from evaluation.protocols import MetricChoice, Protocol
 from toolkit.base.errors import ToolkitError
@@ -43,13 +44,16 @@ def portable_protocol(protocol: Protocol, metrics: Mapping[str, Metric]) -> tupl
         settings = dict(choice.settings)
         for key, value in metric.settings:
             if key in settings and isinstance(value, Path):
-                inner = [file for file in value.rglob("[!.]*") if file.is_file()]
-                settings[key] = _carry(value, inner or [value], files)
+                settings[key] = _carry(value, _files_at(value), files)
             elif isinstance(value, str) and value in models and (folder := local_folder(value)):
                 settings[key] = _carry(folder, files_in(folder), files)
         kind = _portable_kind(column, choice.kind, protocol.folder, metric, files)
         choices[column] = MetricChoice(kind=kind, settings=settings)
     return protocol.model_copy(update={"metrics": choices, "folder": Path()}), files
+
+
+def _files_at(path: Path) -> list[Path]:
+    return visible_files(path) if path.is_dir() else [path]
 
 
 def _carry(source: Path, members: list[Path], files: dict[str, Path]) -> str:
@@ -68,7 +72,7 @@ def _portable_kind(column: str, kind: str, folder: Path, metric: Metric, files: 
             f"The image would lack the module {place}. Name the metric {column} as FILE.py:{name}."
         )
     module = (folder / place).resolve()
-    data = [file.resolve() for file in metric.data_files()]
+    data = [file for path in metric.data_files() for file in _files_at(path.resolve())]
     if outside := [file for file in data if not file.is_relative_to(module.parent)]:
         raise ToolkitError(f"The metric {column} reads {outside[0]}. Move that beside {module.name}.")
     return f"{_carry(module.parent, [*local_modules(module), *data], files)}/{module.name}:{name}"
@@ -78,12 +82,8 @@ def toolkit_wheel() -> tuple[str, bytes]:
     """The name and content of a wheel of this installation's scoring code, which is on no package index."""
     installed = metadata.distribution(_DISTRIBUTION)
     stem = f"{_DISTRIBUTION.replace('-', '_')}-{installed.version}"
-    sources = (file for package in OWN_PACKAGES for file in sorted((ROOT / package).rglob("[!.]*")))
-    members = {
-        file.relative_to(ROOT).as_posix(): file.read_bytes()
-        for file in sources
-        if file.is_file() and "__pycache__" not in file.parts
-    }
+    sources = (file for package in OWN_PACKAGES for file in visible_files(ROOT / package))
+    members = {file.relative_to(ROOT).as_posix(): file.read_bytes() for file in sources}
     facts = {
         "METADATA": installed.read_text("METADATA"),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: {_DISTRIBUTION}\nRoot-Is-Purelib: true\nTag: py3-none-any\n",

@@ -24,13 +24,22 @@ def class_digest(cls: type, settings: Mapping[str, object]) -> str:
 def by_content(value: object) -> object:
     """A file or folder counts by what it holds, and a model's folder by its name, wherever they lie."""
     if isinstance(value, Path) and value.is_dir():
-        files = (file for file in value.rglob("[!.]*") if file.is_file())
-        return files_digest(value, files)
+        return files_digest(value, visible_files(value))
     if isinstance(value, Path) and value.is_file():
         return code_digest(value) if value.suffix == ".py" else file_digest(value)
     if isinstance(value, str) and Path(value).is_absolute() and os.path.isdir(value):  # noqa: PTH112
         return Path(value).name
     return value
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """The files at any depth, apart from bytecode, hidden files and all that lies in a folder such as .git."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+        and not any(part.startswith(".") or part == "__pycache__" for part in file.relative_to(folder).parts)
+    ]
 
 
 def code_digest(file: Path) -> str:

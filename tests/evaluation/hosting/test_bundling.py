@@ -208,3 +208,45 @@ def test_a_bundle_replaces_only_an_unedited_one(toolkit, edition):
 def test_nothing_private_goes_into_the_image(toolkit, edition, setting, cause):
     Path("light.toml").write_text(f'extends = "pan25-judge"\n[sta]\n{setting}\n')
     assert cause in toolkit("bundle", edition, "--platform", "tira", "--out", "bundle", fails=True).output
+
+
+def test_a_metric_travels_with_its_packages_and_folders_but_no_hidden_file(toolkit, edition, capsys):
+    metric = """
+from pathlib import Path
+from evaluation import Metric
+from toolkit import Settings
+from .helpers import read
+
+class Folder(Settings):
+    folder: Path
+
+class Product(Metric):
+    settings: Folder
+
+    def data_files(self):
+        return [Path(__file__).parent / "data"]
+
+    def score(self, rows):
+        return [read(self.settings.folder) * read(self.data_files()[0])] * len(rows)
+"""
+    files = {
+        "light.toml": 'sta = false\nsim = false\n[fl]\nkind = "own/product.py:Product"\nfolder = "clone"\n',
+        "own/product.py": metric,
+        "own/helpers/__init__.py": "from .reading import read",
+        "own/helpers/reading.py": "def read(folder):\n    return float((folder / 'factor').read_text())",
+        "own/data/factor": "0.5",
+        "clone/factor": "0.25",
+        "clone/.git/config": "a token",
+    }
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content)
+    toolkit("bundle", edition, "--platform", "codabench", "--out", "bundle")
+    shutil.unpack_archive("bundle/starting_kit/duplicate.zip", "res")
+    (expected,) = json.loads(toolkit("score", "res/submission.tsv", "--edition", edition, "--json").stdout)
+    shutil.rmtree("own")
+    shutil.rmtree("clone")
+    main(Path("bundle/scoring_program"), ["bundle/reference_data", "res", "output"])
+    printed = capsys.readouterr().out
+    assert "J\t0.1250" in printed and expected["signature"] in printed
+    assert not list(Path("bundle").rglob("config"))
