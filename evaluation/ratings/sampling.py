@@ -12,14 +12,14 @@ from evaluation.ratings import sheets
 from evaluation.ratings.key import Item, Key, key_beside
 from evaluation.scoring.filing import is_superseded
 from evaluation.scoring.intake import entry_names
-from toolkit.base.console import note
+from toolkit.base.console import note, warn
 from toolkit.base.errors import ToolkitError, unknown
 from toolkit.base.files import digest
 from toolkit.base.reports import check_report, write_report
 from toolkit.results.folder import MANIFEST, Manifest, find_results, linked_edition, result_folder
 from toolkit.results.submission import read_submission
 from toolkit.sources.editions import chosen_edition, current_edition, use_edition
-from toolkit.tables import Columns, use_hints
+from toolkit.tables import Columns, InputsNeededError, use_hints
 from toolkit.task.edition import Edition
 from toolkit.task.languages import check_language
 from toolkit.task.rows import SURROGATE, Row
@@ -101,7 +101,13 @@ def _edition_of(paths: Sequence[Path]) -> Edition:
 def _read_outputs(paths: Sequence[Path]) -> Outputs:
     outputs = {}
     for path, name in zip(paths, entry_names(paths), strict=True):
-        table = read_submission(path)
+        try:
+            table = read_submission(path)
+        except InputsNeededError:
+            raise ToolkitError(
+                f"{path} holds outputs without their inputs. Run `toolkit score` on it with --split, "
+                "and name the result folder that this writes."
+            ) from None
         if table.outputs is None or SURROGATE.search("".join(table.outputs)):
             raise ToolkitError(f"The outputs of {table.source} cannot be rated. `toolkit validate` says why.")
         outputs[name] = dict(zip(table.rows, table.outputs, strict=True))
@@ -124,7 +130,19 @@ def _sample(outputs: Outputs, rows: int, languages: Sequence[str], chance: rando
         if len(shared) < rows:
             note(f"In {lang}, the sample is all {len(shared):,} inputs that the entries share.")
         sample += chance.sample(shared, min(rows, len(shared)))
+    _warn_of_partial_entries(outputs, Counter(row.lang for row in answers), {row.lang for row in sample})
     return sample
+
+
+def _warn_of_partial_entries(outputs: Outputs, sizes: Counter[str], sampled: set[str]) -> None:
+    """By leaving inputs out, an entry has a say in which are rated for all."""
+    for name, own in outputs.items():
+        answered = Counter(row.lang for row in own if row.lang in sampled)
+        if lacking := sum(sizes[lang] - count for lang, count in answered.items()):
+            warn(
+                f"{name} lacks {lacking:,} of the inputs that other entries answer, so the sample has none of "
+                "those. Leave that entry out to draw from all."
+            )
 
 
 def _items(outputs: Outputs, sample: Sequence[Row], chance: random.Random) -> list[Item]:

@@ -191,3 +191,34 @@ def test_rounds_of_overall_ratings_on_the_same_inputs_stay_apart(toolkit):
     first, second = evaluation.leaderboard()
     assert first.signature != second.signature
     assert [entry.figure("j", "en").value for entry in first.entries] == [4.5, 2]
+
+
+def test_an_entry_that_narrows_the_sample_is_named(export):
+    part = [*ROWS[1:4], *ROWS[5:]]
+    Path("twin.tsv").write_text(format_table(Table("twin", part, ["Fine."] * 6)), encoding="utf-8")
+    message = export().output
+    assert "twin lacks 2 of the inputs" in message and "copier" not in message
+    assert {Row(item.input, item.lang) for item in Key.read(Path("round-key.json")).items.values()} == set(
+        part
+    )
+
+
+def test_a_tira_run_must_be_scored_first(toolkit):
+    Path("run.jsonl").write_text('{"id": "1", "text": "Fine."}\n')
+    assert "`toolkit score`" in toolkit("rate", "export", "run.jsonl", "--out", "round", fails=True).output
+
+
+def test_label_studios_flat_export(export, toolkit):
+    """The fields are those of `Converter.convert_to_json_min` in label-studio-sdk 2.1."""
+    export("--format", "label-studio", "--raters", "1")
+    records = [task["data"] for task in json.loads(Path("round/rater1.json").read_text(encoding="utf-8"))]
+    for number, record in enumerate(records):
+        record |= {
+            "id": number,
+            **answers(record["text_1"], record["text_2"]),
+            "annotator": 1,
+            "lead_time": 2.5,
+        }
+    Path("round/project-1.json").write_text(json.dumps(records))
+    toolkit("rate", "import", "round")
+    check_board()
