@@ -297,7 +297,8 @@ def test_a_hub_corpus(monkeypatch, columns):
 @pytest.fixture
 def experiment(toolkit, trained, toy_mirror):
     Path("light.toml").write_text(
-        f"extends = 'quick'\n[sim]\nmodel = '{trained.rankers['ranking.embedder']}'"
+        "extends = 'quick'\nsta.kind = 'quick-toxicity'\nfl.kind = 'quick-fluency'\n"
+        f"[sim]\nkind = 'similarity'\nmodel = '{trained.rankers['ranking.embedder']}'"
     )
     settings = [f"model={trained.settings['model']}", "training.epochs=1", "training.checkpoints=1"]
     options = [*(part for setting in settings for part in ("--set", setting)), "--protocol", "light.toml"]
