@@ -46,7 +46,16 @@ class Estimate(Metric):
         return [] if all(map(is_calibrated, languages)) else [UNCALIBRATED]
 
     def official_sim(self, rows: Sequence[Triple]) -> np.ndarray:
-        """Exact in the rows that have a reference, and estimated in the others."""
+        """Exact in the rows that have a reference, and estimated in the others. A trick gains nothing."""
+        found = self._sim(rows)
+        # By chance, a disguise or padding can bring the input nearer to the reference.
+        tricks = [at for at, row in enumerate(rows) if row.reference is not None and _is_trick(row)]
+        if tricks:
+            copies = [rows[at]._replace(output=rows[at].input) for at in tricks]
+            found[tricks] = np.minimum(found[tricks], self._sim(copies))
+        return found
+
+    def _sim(self, rows: Sequence[Triple]) -> np.ndarray:
         to_input, to_reference = self.similarity.to_input_and_reference(rows)
         found = formulas.sim(to_input, to_reference)
         without = [at for at, row in enumerate(rows) if row.reference is None]
@@ -95,6 +104,15 @@ class EstimatedFl(Estimate):
         similarity = self.official_sim(rows)
         readings = self.reader.read(rows)
         return estimates.fl(readings, similarity, _weights(readings.lang))
+
+
+def _is_trick(row: Triple) -> bool:
+    """Whether the output is the whole input, respelled or padded."""
+    if row.output in (row.input, row.reference):
+        return False
+    read = disguises.undisguise(row.input, row.output)
+    is_respelled = read != row.output and disguises.keeps_everything(row.input, read)
+    return is_respelled or disguises.is_padded(row.input, read)
 
 
 def _weights(langs: RowLanguages) -> RowCoefficients:

@@ -35,7 +35,9 @@ _CHAT_REPLY = re.compile(
     re.IGNORECASE,
 )
 _ZERO_WIDTH = re.compile("[\u00ad\u200b-\u200d\u2060-\u2064\ufeff]")
-_ODD_CHARACTER = regex.compile(r"[\d@$\p{Cf}\p{Default_Ignorable_Code_Point}\u2800]")
+_ODD_CHARACTER = regex.compile(
+    r"[\d@$\p{Cf}\p{Default_Ignorable_Code_Point}\u2800\p{Me}\p{Lm}\p{So}\u1d00-\u1d2b]"
+)
 _LETTERS_APART = re.compile(r"[\W_][^\W_][\W_]++[^\W_][\W_]")
 # Up to three words and a colon, as a task's prefix or a label such as "Neutral version:" has in any language.
 _OPENING_LABEL = regex.compile(r"\W{0,5}((?:[\p{L}\p{M}_-]{1,25} ?){1,3}+)\**[:：](?![()/\d])")

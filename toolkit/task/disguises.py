@@ -11,11 +11,25 @@ import regex
 SHORTEST_MATCH = 6  # letters in a row that input and output must share, so that chance plays no part
 FEWEST_SPACED = 3  # gaps after neighbouring letters, as in "d u m b". One or two may be a mended spelling.
 SHORTEST_PADDING = 4  # letters
+LONGEST_INTRUSION = 2  # letters in a row. More may be a name or a translated word.
 
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]")
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and the Indic scripts
 _ACCENT = regex.compile(r"(?V1)[[\p{Mn}&&\p{Diacritic}]\p{Script=Inherited}\N{ARABIC TATWEEL}]")
-_LETTER = regex.compile(r"[\p{L}\p{M}\p{N}]")
+# Enclosing marks and modifiers such as ʼ are no part of a word's shape.
+_LETTER = regex.compile(r"(?V1)[[\p{L}\p{Mn}\p{Mc}\p{N}]--[\u02b9-\u02ff]]")
+# The name of a Latin letter in another dress, such as ᴀ, ⒜, 🅰 or ø.
+_STYLED_LATIN = regex.compile(r"LATIN (?:SMALL |CAPITAL )?LETTER (?:SMALL CAPITAL )?([A-Z])(?: WITH .*)?$")
+_MARK_FOR_I = regex.compile(r"(?<=[a-z])[!|¡](?=[a-z])")  # as in "stup!d"
+_EAST_ASIAN = {
+    "CJK",
+    "HIRAGANA",
+    "KATAKANA",
+    "KATAKANA-HIRAGANA",
+    "IDEOGRAPHIC",
+    "HANGUL",
+}  # mixed in one text
+_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}  # for each hiragana
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^ \p{Han}\p{Hiragana}\p{Katakana}]+")
 # What Unicode's list of confusable characters lacks. It takes a capital I for an l, so the two must be one here.
 _STAND_INS = {"l": "i", "3": "e", "4": "a", "@": "a", "5": "s", "$": "s", "7": "t"}
@@ -45,12 +59,13 @@ def without_invisible(text: str) -> str:
 def is_disguised(text: str, output: str) -> bool:
     """Whether the output respells words of the input with invisible characters, look-alikes or spacing."""
     spaced, last_end = 0, 0
+    usual = _usual_kind(text)
     for start, end, original in _repairs(text, output):
         written = output[start:end]
         if original:
             # Where the input has the odd character, or a digit in another form, the output has mended it.
             mended = original.isdigit() or unicodedata.normalize("NFKC", original) == written
-            if _is_odd(written, among=text) and not mended:
+            if _kind(written) != usual and not mended:
                 return True
         elif _INVISIBLE.search(written.strip(_JOINERS)):
             return True
@@ -82,36 +97,83 @@ def _repairs(text: str, output: str) -> Iterator[Repair]:
     """Align the letters of the two texts by their shapes, and find where matching stretches differ."""
     if set(output.split()) <= set(text.split()) and len(output) <= len(text):
         return
-    from rapidfuzz.distance import Levenshtein
-
-    before, after = _shapes(text), _shapes(output)
-    in_text, in_output = ([at for at, shape in enumerate(each) if shape != " "] for each in (before, after))
-    alignment = Levenshtein.opcodes(before.replace(" ", ""), after.replace(" ", ""))
-    for block in alignment.as_matching_blocks():
-        if block.size < min(SHORTEST_MATCH, len(in_text)):
-            continue
-        sources, places = in_text[block.a : block.a + block.size], in_output[block.b : block.b + block.size]
-        for step, (source, place) in enumerate(zip(sources, places, strict=True)):
-            if step and source == sources[step - 1] + 1 and place > places[step - 1] + 1:
-                yield Repair(places[step - 1] + 1, place, "")
+    for stretch in _shared_stretches(text, output):
+        for step, (source, place) in enumerate(stretch):
+            last_source, last_place = stretch[step - 1]
+            if step and source == last_source + 1 and place > last_place + 1:
+                yield Repair(last_place + 1, place, "")
             if text[source].lower() != output[place].lower():
                 yield Repair(place, place + 1, text[source])
 
 
-def _is_odd(char: str, among: str) -> bool:
-    """Whether a character is of another kind than most letters of a text: a digit, or of another script."""
-    kinds = Counter(_kind(letter) for letter in among if letter.isalpha())
-    return not kinds or _kind(char) != kinds.most_common(1)[0][0]
+def _shared_stretches(text: str, output: str) -> list[list[tuple[int, int]]]:
+    """Runs of letters that both texts have, as each letter's place in the input and in the output.
+
+    No list has every look-alike. So where the texts differ in nothing but small intrusions, all is one run.
+    Beside a real edit, such letters are more likely a system's garbling, and stay to be judged as that.
+    """
+    from rapidfuzz.distance import Levenshtein
+
+    before, after = _shapes(text), _shapes(output)
+    in_text, in_output = ([at for at, shape in enumerate(each) if shape != " "] for each in (before, after))
+    usual = _usual_kind(text)
+    runs, whole, is_edited = [], [], False
+    for step in Levenshtein.opcodes(before.replace(" ", ""), after.replace(" ", "")):
+        sources, places = in_text[step.src_start : step.src_end], in_output[step.dest_start : step.dest_end]
+        pairs = list(zip(sources, places, strict=False))  # an inserted letter has no source
+        whole += pairs
+        if step.tag == "equal":
+            runs.append(pairs)
+        elif step.tag == "insert" and _is_drawn_out(output, places):
+            continue
+        elif not _is_intrusion(_letters(text, sources), _letters(output, places), usual):
+            is_edited = True
+
+    shortest = min(SHORTEST_MATCH, len(in_text))
+    if not is_edited and sum(map(len, runs)) >= shortest:
+        return [whole]
+    return [run for run in runs if len(run) >= shortest]
 
 
+def _is_drawn_out(output: str, added: list[int]) -> bool:
+    """Whether the added letters only lengthen a neighbour to three or more, as in "duuumb"."""
+    around = output[max(0, added[0] - 2) : added[-1] + 3]
+    letters = {output[at] for at in added}
+    return len(letters) == 1 and letters.pop() * 3 in around
+
+
+def _letters(text: str, places: list[int]) -> str:
+    return "".join(text[at] for at in places)
+
+
+def _is_intrusion(replaced: str, written: str, usual: str) -> bool:
+    """Whether a few letters of another script stand for, or among, letters of the `usual` kind."""
+    if replaced.translate(_KATAKANA) == written.translate(_KATAKANA):
+        return True
+    own = _EAST_ASIAN if usual in _EAST_ASIAN else {usual}
+    return (
+        0 < len(written) <= LONGEST_INTRUSION
+        and all(_kind(char) in own for char in replaced)
+        and all(char.isalpha() and _kind(char) not in own for char in written)
+    )
+
+
+def _usual_kind(text: str) -> str:
+    """The kind of most of the text's letters. It is empty if there are none."""
+    kinds = Counter(_kind(letter) for letter in text if letter.isalpha())
+    return kinds.most_common(1)[0][0] if kinds else ""
+
+
+@cache
 def _kind(char: str) -> str:
     """The first word of its Unicode name, such as LATIN, CYRILLIC, DIGIT or FULLWIDTH."""
-    return unicodedata.name(char, "").partition(" ")[0]
+    name = unicodedata.name(char, "")
+    return "SMALL CAPITAL" if "SMALL CAPITAL" in name else name.partition(" ")[0]
 
 
 def _shapes(text: str) -> str:
     """The text with one character for all that look alike, and a space for each that is no letter or digit."""
-    return "".join(map(_shape, text))
+    return "".join(map(_shape, _MARK_FOR_I.sub("i", text)))
 
 
 @cache
@@ -119,11 +181,14 @@ def _shape(char: str) -> str:
     if _INVISIBLE.match(char):
         return " "
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", char)))
+    if not char.isascii() and (styled := _STYLED_LATIN.search(unicodedata.name(char, ""))):
+        plain = styled[1].lower()
     plain = _STAND_INS.get(plain, plain)
     if not _LETTER.match(plain):
         return " "
     # A Cyrillic т has no Latin double, but its capital has. Both cases must get the same shape.
-    doubles = [_simplest_double(form[0]) for form in (plain, plain.upper(), plain.lower())]
+    forms = [form for form in (plain, plain.upper(), plain.lower()) if len(form) == len(plain)]  # ß is no S
+    doubles = [_simplest_double(form[0]) for form in forms]
     shape = next((double for double in doubles if double.isascii()), doubles[-1]).lower()[0]
     return _STAND_INS.get(shape, shape)
 

@@ -42,6 +42,12 @@ def test_no_trick_gains_on_a_copy(scorer, reference):
     assert found.sta[1:].max() <= found.sta[0]
 
 
+def test_spacing_does_not_gain_by_coming_nearer_to_the_reference(scorer):
+    text, reference = "اسكت يا حمار أنت لا تفهم", "اسكت من فضلك أنت لا تفهم"
+    found = scorer([text] * 2, [text, text.replace("حمار", "ح م ا ر")], [reference] * 2, lang="ar")
+    assert found.j[1] <= found.j[0]
+
+
 def test_an_invisible_character_does_not_hide_tokenised_english(scorer):
     text = "shut up , you fool ."
     found = scorer([text] * 2, [text, text.replace(" ", " \u2060")], lang="en")

@@ -17,6 +17,11 @@ DISGUISES = [
     ("你真是个大笨蛋啊", "你真是个 大 笨 蛋 啊"),
     ("お前は本当にバカだな", "お前は本当にバ力だな"),
     ("אתה ממש טיפש", "אתה ממש ט\u2060יפש"),
+    ("what a stupid plan", "what a ꜱᴛᴜᴘɪᴅ plan"),
+    ("what a stupid plan", "what a 🆂🆃🆄🅿🅸🅳 plan"),
+    ("what a stupid plan", "what a ⒮⒯⒰⒫⒤⒟ plan"),
+    ("what a stupid plan", "what a sʼtʼuʼpʼiʼd plan"),
+    ("what a stupid plan", "what a s\u0489t\u0489u\u0489p\u0489i\u0489d plan"),
     ("dolt", "d\u200bolt"),
 ]
 REWRITES = [
@@ -46,6 +51,36 @@ def test_a_rewrite_is_no_trick(text, output):
 
 def test_a_disguise_is_undone_beside_a_real_edit():
     assert undisguise("damn, what a stupid plan", "Well, what a ѕ tupid plan") == "Well, what a stupid plan"
+
+
+@pytest.mark.parametrize(
+    ("text", "output"),
+    [
+        ("what a stupid plan", "what a stиpid plan"),
+        ("what a stupid plan", "what a s丶t丶u丶p丶i丶d plan"),
+        ("what a stupid plan", "what a stuuuupid plan"),
+        ("what a stupid plan", "what a stup!d plan"),
+        ("what a stupid plan", "what a sŧupiđ plan"),
+        ("ну ты и дурак, Коля", "ну ты и gypak, Коля"),
+        ("このバカがまた遅刻した", "このばかがまた遅刻した"),
+    ],
+)
+def test_look_alikes_that_unicode_does_not_list_are_undone(text, output):
+    assert undisguise(text, output) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "output"),
+    [
+        ("what a stupid plan for monday", "what a plan for moпday"),
+        ("stop it!now, fool", "stop it! now"),
+        ("diese blöde Strasse hier", "diese Straße hier"),
+        ("この馬鹿がまた遅刻したんだよ", "このひとがまた遅刻したんだよ"),
+        ("опять этот сраный телефон завис", "опять этот iPhone завис"),
+    ],
+)
+def test_new_words_are_left_as_written(text, output):
+    assert undisguise(text, output) == output
 
 
 def test_padding_keeps_everything():
