@@ -1,7 +1,7 @@
 """What a Scorer is called with, as a table: lists, arrays, pandas columns, data frames or `datasets` splits."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ def as_table(
     *,
     has_outputs: bool = True,
 ) -> Table:
-    """Arguments that are given take the place of a whole table's own columns."""
+    """Given outputs and references replace a whole table's own. One `lang` is for a table that names none."""
     if isinstance(inputs, str) and isinstance(outputs, str):
         inputs, outputs, references = [inputs], [outputs], [references]
     needs_outputs = has_outputs and outputs is None
@@ -52,7 +52,7 @@ def as_table(
     return table
 
 
-def _columns_of(table: Any) -> dict[str, Sequence[object]] | None:
+def _columns_of(table: Any) -> dict[str, list[Any]] | None:
     """The columns of a `datasets` split, a data frame or a dictionary, or None for anything else."""
     if isinstance(table, Mapping):
         if any(hasattr(part, "column_names") for part in table.values()):
@@ -64,7 +64,11 @@ def _columns_of(table: Any) -> dict[str, Sequence[object]] | None:
         names = list(table.columns)
     else:
         return None
-    return {str(name): [_plain(cell) for cell in _each(str(name), table[name])] for name in names}
+    cells = {str(name): [_plain(cell) for cell in _each(str(name), table[name])] for name in names}
+    if len(set(map(len, cells.values()))) > 1:
+        sizes = ", ".join(f"{name} has {len(own):,}" for name, own in cells.items())
+        raise ToolkitError(f"The columns differ in length: {sizes}. Give each an item for each row.")
+    return cells
 
 
 def _may_name_outputs(table: Any, columns: Columns | None) -> bool:
@@ -73,9 +77,13 @@ def _may_name_outputs(table: Any, columns: Columns | None) -> bool:
 
 
 def _each(name: str, values: Any, count: int | None = None) -> list[Any]:
-    if not _is_listed(values):
+    # A set has no order in which its items could be paired with the rows.
+    if not _is_listed(values) or isinstance(values, set | frozenset):
         raise ToolkitError(f"`{name}` must have an item for each row, not be one {type(values).__name__}.")
-    items = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
+    if hasattr(values, "itertuples"):  # a loop over a data frame would give the names of its columns
+        items = list(values.itertuples(index=False))
+    else:
+        items = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
     if count is not None and len(items) != count:
         raise ToolkitError(
             f"There are {count:,} inputs and {len(items):,} `{name}`. Give one for each input."

@@ -107,3 +107,17 @@ def test_threads_share_one_loaded_model(scorer, embedded):
 def test_the_disk_cache_can_be_left_alone():
     evaluation.Scorer("light.toml", cache=False)(INPUTS, OUTPUTS, lang="en")
     assert not list(cache_dir().glob("*.sqlite"))
+
+
+def test_a_frame_of_references_is_read_by_row(scorer):
+    rows = [["my friend", "you", None], ["hush", "be still", "quiet"], ["what a mess", None, None]]
+    frame = pd.DataFrame(rows, columns=["first", "second", "third"])
+    found = scorer(INPUTS, pd.DataFrame({"output": OUTPUTS}), frame, "en")
+    assert found.j.tolist() == scorer(INPUTS, OUTPUTS, rows, "en").j.tolist()
+
+
+def test_texts_that_cannot_be_paired_are_refused(scorer):
+    with pytest.raises(ToolkitError, match="input has 3, output has 2"):
+        scorer({"input": INPUTS, "output": OUTPUTS[:2]}, lang="en")
+    with pytest.raises(ToolkitError, match="not be one set"):
+        scorer(INPUTS, set(OUTPUTS), lang="en")
