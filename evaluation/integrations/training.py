@@ -45,36 +45,55 @@ def _decode(tokenizer: Any, token_ids: Any) -> list[str]:
     return [text.strip() for text in tokenizer.batch_decode(rows, skip_special_tokens=True)]
 
 
-def reward(
-    scorer: "Scorer", lang: str | None, columns: Columns | None, metric: str
-) -> Callable[..., list[float]]:
-    if metric not in (known := [*scorer.metrics, "j"]):
-        raise unknown("metric", metric, known)
-    names_the_input = "input" in parse_columns(columns or {})
+class Reward:
+    """A reward function for TRL. Unlike a closure, it can be sent to another process."""
 
-    def detoxification(prompts: Sequence[Any], completions: Sequence[Any], **others: Any) -> list[float]:
+    def __init__(self, scorer: "Scorer", lang: str | None, columns: Columns | None, metric: str) -> None:
+        if metric not in (known := [*scorer.metrics, "j"]):
+            raise unknown("metric", metric, known)
+        self.scorer = scorer
+        self.lang = lang
+        self.columns = columns
+        self.metric = metric
+        self.__name__ = f"detoxification_{metric}"  # TRL logs the reward under this name
+
+    def __call__(self, prompts: Sequence[Any], completions: Sequence[Any], **others: Any) -> list[float]:
         # TRL passes the data set's columns among other keywords.
         table = {
             name: cells
             for name, cells in others.items()
             if isinstance(cells, list) and len(cells) == len(completions) and name != "completion_ids"
         }
-        has_inputs = any(
-            parse_name(name).kind in ("toxic", "input", "text") and isinstance(cells[0], str)
-            for name, cells in table.items()
-        )
-        if names_the_input or not has_inputs:
-            table["prompt" if names_the_input else "toxic_sentence"] = list(map(_last_text, prompts))
-        outputs = [_last_text(completion).strip() for completion in completions]
-        return scorer(table, outputs, lang=lang, columns=columns)[metric].tolist()
-
-    detoxification.__name__ = f"detoxification_{metric}"  # TRL logs the reward under this name
-    return detoxification
+        requests = [_last_text(prompt, "user") for prompt in prompts]
+        if "input" in parse_columns(self.columns or {}):
+            table["prompt"] = requests
+        else:
+            table = _with_inputs(table, requests)
+        outputs = [_last_text(completion, "assistant").strip() for completion in completions]
+        return self.scorer(table, outputs, lang=self.lang, columns=self.columns)[self.metric].tolist()
 
 
-def _last_text(turns: Any) -> str:
-    """A text as it is, or the content of a conversation's last message."""
+def _with_inputs(table: dict[str, list[Any]], prompts: list[str]) -> dict[str, list[Any]]:
+    """The table with one column of inputs: its own, or else the prompts."""
+    candidates = [name for name in table if parse_name(name).kind in ("toxic", "input", "text")]
+    kept = {name: cells for name, cells in table.items() if name not in candidates}
+    inputs = {name: table[name] for name in candidates if _holds_inputs(name, table[name], prompts)}
+    return kept | (inputs or {"toxic_sentence": prompts})
+
+
+def _holds_inputs(name: str, cells: list[Any], prompts: list[str]) -> bool:
+    """A column such as `source` may just say where a row is from, so the prompts must quote its texts."""
+    if not all(isinstance(cell, str) for cell in cells):
+        return False
+    return parse_name(name).kind == "toxic" or any(
+        cell.strip() in prompt for cell, prompt in zip(cells, prompts, strict=True)
+    )
+
+
+def _last_text(turns: Any, role: str) -> str:
+    """A text as it is, or the content of a role's last message in a conversation."""
     if isinstance(turns, str):
         return turns
-    content = (turns[-1].get("content") if turns else None) or ""
+    own = [turn for turn in turns if turn.get("role", role) == role]
+    content = (own[-1].get("content") if own else None) or ""
     return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)

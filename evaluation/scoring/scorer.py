@@ -52,6 +52,8 @@ class TextScores(Summary):
 
     def means(self) -> dict[str, float]:
         """Each column's mean over the languages, and each language's J as `j_en` if there are several."""
+        if not self.languages:
+            raise ToolkitError("No rows were scored, so there are no means.")
         means = {name: fmean(one[name] for one in self.languages.values()) for name in self.columns}
         if len(self.languages) > 1:
             means |= {f"j_{lang}": one["j"] for lang, one in self.languages.items()}
@@ -133,7 +135,7 @@ class Scorer:
 
         Where no column holds the inputs, the prompts are taken for them.
         """
-        return training.reward(self, lang, columns, metric)
+        return training.Reward(self, lang, columns, metric)
 
     def needs(self) -> list[Need]:
         needs = (

@@ -1,5 +1,6 @@
 """The Scorer inside the real libraries, for a few steps on tiny models."""
 
+import pickle
 from pathlib import Path
 
 import datasets
@@ -84,13 +85,24 @@ def test_a_reward_reads_texts_messages_and_columns(scorer):
     outputs = ["you are", "", "this is"]
     messages = [[{"role": "assistant", "content": text}] for text in outputs]
     free, with_references = (scorer(INPUTS, outputs, given, "en").j.tolist() for given in (None, REFERENCES))
-    others = {"prompts": ["Rewrite it."] * 3, "completion_ids": [[1]] * 3, "trainer_state": None}
+    others = {
+        "prompts": [f"Rewrite: {text}" for text in INPUTS],
+        "completion_ids": [[1]] * 3,
+        "trainer_state": None,
+    }
     assert scorer.reward("en")(prompts=INPUTS, completions=messages) == free
     assert (
         scorer.reward("en")(completions=outputs, text=INPUTS, reference=REFERENCES, **others)
         == with_references
     )
     assert scorer.reward("en", columns="input=post")(completions=outputs, post=INPUTS, **others) == free
+
+    reward = pickle.loads(pickle.dumps(scorer.reward("en")))
+    assert reward(prompts=INPUTS, completions=outputs, source=["a forum"] * 3, toxic=[1, 1, 0]) == free
+    begun = [
+        [{"role": "user", "content": text}, {"role": "assistant", "content": "Sure:"}] for text in INPUTS
+    ]
+    assert reward(prompts=begun, completions=messages) == free
 
 
 def test_a_module_for_evaluate(scorer, tmp_path):
