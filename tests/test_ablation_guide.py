@@ -24,6 +24,8 @@ def test_the_guide_leads_from_a_csv_to_a_latex_table(toolkit, oracle, tmp_path):
     weights = {tuple(manifest["models"].values()) for manifest in manifests}
     assert (len(manifests), len(weights)) == (8, 4)  # each rank and seed runs its own training
 
+    assert all(manifest["trainings"][0]["seed"] == manifest["seed"] for manifest in manifests)
+
     table = Path("ablation.tex").read_text()
     header, *rows = (line.split(" & ") for line in table.splitlines() if " & " in line)
     variants = [row for row in rows if row[1].startswith("seq2seq")]

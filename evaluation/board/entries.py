@@ -13,7 +13,7 @@ from evaluation import statistics
 from evaluation.board.model import Board, Entry, Figure, Ranking
 from evaluation.board.ranking import Groups, choose_rankings
 from evaluation.board.results import Result, RowScores
-from evaluation.board.variants import entry_labels, fold_seeds
+from evaluation.board.variants import entry_labels, fold_seeds, repeats_a_training
 from evaluation.scoring.marks import ESTIMATE, MODEL_WRITTEN, PARTIAL, REFERENCE_FREE
 from toolkit.base.errors import ToolkitError
 from toolkit.base.privacy import public
@@ -24,7 +24,7 @@ from toolkit.task.edition import Edition
 # These describe what the scores were computed with, and so hold for a whole board.
 BOARD_MARKS = (ESTIMATE, REFERENCE_FREE, MODEL_WRITTEN)
 _SHOWN_FACTS = (
-    "system", "recipe", "seed", "split", "input", "settings", "models", "tokenizers", "datasets",
+    "system", "recipe", "seed", "split", "input", "settings", "trainings", "models", "tokenizers", "datasets",
     "packages", "device", "precision", "created", "seconds",
 )  # fmt: skip
 
@@ -166,6 +166,11 @@ def _notes(board: Board, first: Result) -> list[str]:
         notes.append(
             f"Repeated runs are given as the mean and standard deviation over {how_many}. "
             "Intervals and tests use each row's mean over the seeds."
+        )
+    if repeated := sorted(entry.name for entry in board.entries if repeats_a_training(entry.results)):
+        notes.append(
+            f"Several seeds of {', '.join(repeated)} ran the same trained model, so the standard deviation "
+            "understates how much a training varies."
         )
     if first.scores.split == "sample" and first.scores.edition == DEFAULT_EDITION:
         notes.append("The sample is small and model-written. It is no benchmark.")

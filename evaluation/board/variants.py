@@ -41,10 +41,18 @@ def _variant(result: Result) -> str:
         manifest.precision,
         manifest.identity.get("code"),
     ]
+    # A run may take a training whose settings are not its own. The weights that a model started from vary by seed.
+    trainings = [model.get("settings", {}) | {"continued_from": None} for model in manifest.trainings]
     data = [record.get("source") for record in manifest.provenance.trained_on]
     rows = {lang: (means.n, means.complete) for lang, means in result.scores.languages.items()}
     keys = {lang: digest(own.keys.tobytes().hex()) for lang, own in result.rows.items()}
-    return digest([manifest.system, manifest.recipe, made, data, rows, keys, result.marks])
+    return digest([manifest.system, manifest.recipe, made, trainings, data, rows, keys, result.marks])
+
+
+def repeats_a_training(group: Sequence[Result]) -> bool:
+    """Whether some of a group's seeds ran the very same trained models."""
+    trainings = {digest(result.manifest.trainings) for result in group}
+    return bool(group[0].manifest.trainings) and len(trainings) < len(group)
 
 
 def entry_labels(groups: Sequence[Sequence[Result]]) -> list[str]:

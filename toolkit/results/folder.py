@@ -63,6 +63,7 @@ class Manifest(Sources, Stored):
     seconds: float | None = None
     fallbacks: dict[str, list[int]] = {}  # reason to the rows, counted from 0, that fell back to their input
     provenance: Provenance = Provenance()
+    trainings: list[dict[str, Any]] = []  # the `seed` and `settings` of each model that was trained here
     seen_rows: list[tuple[int, int]] = []  # half-open ranges of the rows that the system was trained on
     identity: dict[str, str] = {}  # hashes of all that decides the outputs
 

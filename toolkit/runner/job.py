@@ -196,6 +196,7 @@ class Job:
             seconds=round(sum(chunk.seconds for chunk in journal.chunks), 2),
             fallbacks=self._fallbacks(journal),
             provenance=Provenance.of_parts([self.provenance, of_models]),
+            trainings=[model.model_dump(include={"seed", "settings"}) for model in trained],
             seen_rows=_ranges([any(flags) for flags in seen]),
             identity=journal.identity,
         )

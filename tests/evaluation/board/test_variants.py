@@ -56,3 +56,18 @@ def test_seeds_in_folders_that_the_user_named_go_by_what_the_names_share(boards)
     for seed in (1, 2):
         write_run(f"wide-run{seed}", seed, is_default_name=False)
     assert list(by_name(boards()[0])) == ["wide"]
+
+
+def test_seeds_are_folded_only_if_their_models_were_trained_alike(boards):
+    def write_trained(seed, trained_seed, **settings):
+        trainings = [{"seed": trained_seed, "settings": settings | {"continued_from": f"w{trained_seed}"}}]
+        write_result(DEV / f"mt0-seed{seed}", languages=["en"], system="mt0", seed=seed, trainings=trainings)
+
+    write_trained(0, 0, lora_rank=0)
+    write_trained(1, 1, lora_rank=0)
+    write_trained(2, 2, lora_rank=8)
+    (board,) = boards()
+    assert sorted(entry["seeds"] for entry in board["entries"]) == [[0, 1], [2]]
+    assert not any("same trained model" in note for note in board["notes"])
+    write_trained(3, 0, lora_rank=0)
+    assert any("seeds of mt0 ran the same trained model" in note for note in boards()[0]["notes"])
