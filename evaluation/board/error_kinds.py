@@ -56,8 +56,8 @@ def _still_toxic(result: Result, lang: str) -> np.ndarray | None:
         return rows.p_neutral < 0.5
     if "sta" not in signature.metrics:
         return None
-    # Without the probability, STA stands in. Under the 2025 rules it is (p + 1) / 2 for a toxic copy.
-    threshold = 0.75 if signature.rules == 2025 and not signature.is_reference_free else 0.5
+    # Without the probability, STA stands in. Under the 2025 rules a toxic copy gets (p + 1) / 2, or a judge's 0.5.
+    threshold = 0.75 if signature.rules == 2025 else 0.5
     return rows.scores[signature.columns.index("sta")] < threshold
 
 

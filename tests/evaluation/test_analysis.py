@@ -7,7 +7,7 @@ import pytest
 
 from evaluation.analysis import analyse_errors
 from evaluation.board.texts import fold
-from tests.boards import reference, write_result
+from tests.boards import reference, write_result, write_table
 
 DEV = Path("submissions/dev")
 
@@ -64,3 +64,16 @@ def test_folding_keeps_letters_and_digits_alone():
     texts = ["Ça va, ÉMILE?", "", "你好，\0世界１", "🦙\ud800", "ΟΔΟΣ οδος"]
     assert fold(texts) == ["cavaemile", "", "你好世界1", "", "οδοσοδοσ"]
     assert (fold([]), fold([""])) == ([], [""])
+
+
+def test_a_copy_is_still_toxic_under_a_judge_without_references():
+    Path("tie.py").write_text(
+        "from evaluation import Metric\n"
+        "class Tie(Metric):\n"
+        "    def score(self, rows):\n"
+        "        return [0.5 if row.output == row.input else 1 for row in rows]\n"
+    )
+    Path("judge.toml").write_text("sim = false\nfl = false\n[sta]\nkind = 'tie.py:Tie'")
+    write_table(Path("mine.tsv"), [("damn rain", "damn rain", "en"), ("damn wind", "such wind", "en")])
+    (analysis,) = analyse_errors(["mine.tsv"], protocol="judge.toml", reference_free=True)
+    assert [row.row for row in analysis.languages["en"].worst["still toxic"]] == [0]
