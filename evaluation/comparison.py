@@ -121,7 +121,7 @@ def compare_all(
     only = languages[0] if len(languages) == 1 else None  # also the language of a file that names none
     with use_edition(edition):
         request = ScoreRequest(protocol, split, references, reference_free, only, runtime)
-        results = scored_alike(locate(*systems, baseline), request)
+        results = scored_alike(_each_once(locate(*systems, baseline)), request)
         groups = language_groups(results[-1])
     *others, base = results
     *names, base_name = entry_labels([[result] for result in results])
@@ -156,6 +156,13 @@ def compare_all(
         comparisons.append(comparison)
     _correct_p_values(comparisons)
     return comparisons
+
+
+def _each_once(paths: Sequence[Path]) -> list[Path]:
+    """A pattern such as `dev/*` names the baseline too, and each repeat would weigh on Holm's correction."""
+    *systems, baseline = paths
+    others = {path.resolve(): path for path in systems if path.resolve() != baseline.resolve()}
+    return [*(others.values() or [baseline]), baseline]
 
 
 def _pair(a: Result, b: Result, languages: Sequence[str], seed: int, resamples: int) -> dict[str, _Paired]:

@@ -166,3 +166,13 @@ def test_tables_are_scored_first_and_repeated_inputs_keep_their_weight(monkeypat
     write_table(Path("c.tsv"), [(inputs[0], "gg", "en"), (inputs[2], "h", "en")])
     assert compare("a", "c.tsv").languages["en"].n == 2
     assert all(entry.figures["j"]["Mean"].low is not None for entry in leaderboard()[0].entries)
+
+
+def test_the_baseline_and_repeats_are_no_part_of_holms_family(toolkit):
+    write_result(DEV / "a", 0.73, noise=1, languages=["en"])
+    write_result(DEV / "base", 0.7, languages=["en"])
+    found = json.loads(
+        toolkit("compare", "a", DEV / "a", DEV / "base", "--baseline", "base", "--json").stdout
+    )
+    assert (found["a"], found["b"]) == ("a", "base")
+    assert found["languages"]["en"]["p_holm"] == found["languages"]["en"]["p"] < 1
