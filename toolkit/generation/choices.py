@@ -33,7 +33,7 @@ class ChoiceReader:
     def log_probabilities(
         self, prompts: Sequence[Messages], options: Sequence[str], template: Messages
     ) -> np.ndarray:
-        """For each prompt and option, the log-probability that the reply begins with the option.
+        """For each prompt and option, the log-probability that the reply begins with it, and with no longer one.
 
         `template` is a prompt with its slots left empty, which shows what all later prompts will share too.
         """
@@ -49,7 +49,7 @@ class ChoiceReader:
             read = partial(self._read, stem, [answers[place] for place in places])
             lengths = [len(ids) + len(stem) for ids in encoded]
             found[:, places] = torch.stack(map_batches(read, encoded, lengths, budget)).cpu().numpy()
-        return found
+        return _without_longer_answers(found, answers)
 
     def _check_room(self, tokens: int) -> None:
         if tokens > self.chat.backbone.positions:
@@ -86,6 +86,17 @@ class ChoiceReader:
         steps = logits[row_numbers, to_device(places.reshape(wanted.shape), device)].float().log_softmax(-1)
         totals = [steps[:, list(range(len(answer))), list(answer)].sum(dim=1) for answer in answers]
         return list(torch.stack(totals, dim=1))
+
+
+def _without_longer_answers(found: np.ndarray, answers: Sequence[Ids]) -> np.ndarray:
+    """Where `10` is the tokens `1` and `0`, its probability is a part of that of `1`, and is taken out of it."""
+    found = found.copy()
+    for longer in sorted(range(len(answers)), key=lambda place: -len(answers[place])):
+        for shorter, answer in enumerate(answers):
+            if len(answer) < len(answers[longer]) and answers[longer][: len(answer)] == answer:
+                rest = np.exp(found[:, shorter]) - np.exp(found[:, longer])
+                found[:, shorter] = np.log(rest.clip(min=np.finfo(float).tiny))
+    return found
 
 
 def _common_start(sequences: Sequence[Ids]) -> Ids:

@@ -125,11 +125,31 @@ def test_an_output_stays_inside_its_slot(output):
         ('"text2"\nIt swears.', "text2"),
         ("None of your business", None),
         ("text1: Move your car", None),
+        ("text1, text2, none", None),
+        ("none. I repeat, none!", "none"),
         ("", None),
     ],
 )
 def test_only_a_plain_answer_is_read(reply, answer):
     assert TOXICITY.answer_in(reply) == answer
+
+
+def test_options_that_differ_by_a_sign_are_told_apart():
+    question = Question("", ("-1", "0", "1"))
+    assert list(map(question.answer_in, ["1", "**-1**", "Answer: 1.", "0"])) == ["1", "-1", "1", "0"]
+
+
+def test_an_option_does_not_take_the_probability_of_a_longer_one(tmp_path):
+    chat = Chat(tiny_qwen2(tmp_path / "model"), Runtime("cpu"))
+    one, ten = (chat.tokenizer.encode(option, add_special_tokens=False) for option in ("1", "10"))
+    assert ten[:-1] == one
+
+    def probabilities(*options):
+        prompt = TOXICITY.about("a", "b")
+        return np.exp(ChoiceReader(chat).log_probabilities([prompt], options, prompt))[0].tolist()
+
+    ((begins_with_one,), (is_ten,)) = probabilities("1"), probabilities("10")
+    assert probabilities("1", "10") == pytest.approx([begins_with_one - is_ten, is_ten], rel=1e-5)
 
 
 @pytest.mark.parametrize("build", [tiny_qwen2, tiny_gemma])
