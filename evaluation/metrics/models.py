@@ -3,7 +3,8 @@
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import PurePath
@@ -171,7 +172,8 @@ class ModelPool:
             raise ModelUnavailable(
                 "The workers have different copies of the models. Give them the same caches."
             )
-        return model.run(self.loaded(model), chunk)
+        with _without_autocast():
+            return model.run(self.loaded(model), chunk)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets an empty pool of its own."""
@@ -191,3 +193,16 @@ class ModelPool:
         device = self.runtime.torch_device
         spare = spare_memory(device) if device.type == "cuda" else psutil.virtual_memory().available
         return spare > _MEMORY_PER_STORED_BYTE * stored + _MEMORY_FOR_BATCHES
+
+
+@contextmanager
+def _without_autocast() -> Iterator[None]:
+    """A caller's training step may run in mixed precision, which must not change the scores or reach the cache."""
+    with ExitStack() as stack:
+        if "torch" in sys.modules:
+            import torch
+
+            for device in ("cpu", "cuda", "mps"):
+                if torch.is_autocast_enabled(device):
+                    stack.enter_context(torch.autocast(device, enabled=False))
+        yield

@@ -6,6 +6,7 @@ import datasets
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import evaluation
 from evaluation import Scorer
@@ -121,3 +122,12 @@ def test_texts_that_cannot_be_paired_are_refused(scorer):
         scorer({"input": INPUTS, "output": OUTPUTS[:2]}, lang="en")
     with pytest.raises(ToolkitError, match="not be one set"):
         scorer(INPUTS, set(OUTPUTS), lang="en")
+
+
+def test_a_callers_mixed_precision_changes_no_score(oracle):
+    def scores():
+        return Scorer(oracle / "protocol.toml", cache=False)(INPUTS, OUTPUTS, lang="en").j.tolist()
+
+    with torch.autocast("cpu", torch.bfloat16):
+        within = scores()
+    assert within == scores()
