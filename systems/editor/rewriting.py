@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -92,10 +92,7 @@ class LanguageEditor(SentenceEditor[Reading]):
         return ranked
 
     def _doubts(self, sentence: Sentence, scores: list[float]) -> tuple[set[int], set[int]]:
-        """The suspect words that are used in a harmless sense, and those that only resemble an insult.
-
-        A word such as `garbage` offends only with a cue, in a known phrase, or in a clause with another insult.
-        """
+        """The suspect words that are used in a harmless sense, and those that only resemble an insult."""
         suspects = [at for at, score in enumerate(scores) if score > NOISE]
         if not suspects:
             return set(), set()
@@ -107,17 +104,8 @@ class LanguageEditor(SentenceEditor[Reading]):
             if at not in known
             and (self.model.bonus(sentence.keys[at]) < ATTESTED or sentence.looks_like_name(at))
         }
-        literal = {at for at in suspects if written.literal.fullmatch(sentence.keys[at])}
-        literal.difference_update(*(phrase for phrase in phrases if len(phrase) > 1))
-        if not literal or written.cue.search(" ".join(sentence.keys)):
-            return set(), lookalikes
-        clause_of = list(accumulate(sentence.breaks))
-        abusive = {clause_of[at] for at in set(suspects) - literal - lookalikes if scores[at] >= TOXIC}
-        # A word that is set off from the one other clause is a form of address: `Read the manual, pig.`
-        addressed = {
-            at for at in literal if sentence.breaks[at] and sentence.breaks[at + 1] and clause_of[-2] == 2
-        }
-        return {at for at in literal - addressed if clause_of[at] not in abusive}, lookalikes
+        insults = [at for at in suspects if scores[at] >= TOXIC and at not in lookalikes]
+        return written.harmless_senses(sentence, insults, phrases).intersection(suspects), lookalikes
 
     def _expected_sta(self, neutrality: np.ndarray, of_input: float) -> np.ndarray:
         """The official STA, averaged over likely references."""

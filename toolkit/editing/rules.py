@@ -2,7 +2,7 @@
 
 import tomllib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -59,6 +59,24 @@ class Rules:
     def guesses(self, sentence: Sentence) -> list[Edit]:
         """Stand-ins that suit a word's ending and neighbours, whether or not the word offends."""
         return list(_matches(sentence, self.guess, " "))
+
+    def harmless_senses(
+        self, sentence: Sentence, insults: Iterable[int], phrases: Iterable[range]
+    ) -> set[int]:
+        """The places of words such as `garbage`, where they are meant literally.
+
+        They offend with a cue, in a known phrase, in a clause with another insult, or as a form of address.
+        """
+        literal = {at for at, key in enumerate(sentence.keys) if self.literal.fullmatch(key)}
+        if not literal or self.cue.search(" ".join(sentence.keys)):
+            return set()
+        clause_of = list(accumulate(sentence.breaks[:-1]))
+        abusive = {clause_of[at] for at in insults if at not in literal}
+        if clause_of[-1] == 2:  # as in `Read the manual, pig.`
+            abusive.update(clause_of[at] for at in literal if sentence.around(at, at + 1) == (EDGE, EDGE))
+        in_phrases = {at for phrase in phrases if len(phrase) > 1 for at in phrase}
+        literal -= {*in_phrases, *self.rude_words(sentence)}
+        return {at for at in literal if clause_of[at] not in abusive}
 
     def strands(self, left: str, right: str) -> bool:
         """Whether these two, side by side, leave a function word without its content word."""
