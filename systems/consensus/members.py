@@ -7,9 +7,11 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from toolkit import Provenance, Row, Runtime, Settings, System, ToolkitError, load_system, read_table
+from toolkit import Provenance, Row, Runtime, Settings, System, ToolkitError, load_system
 from toolkit.base.console import note
-from toolkit.results.folder import MANIFEST, Manifest, result_folder, table_path
+from toolkit.editing.system import EditingSystem
+from toolkit.results.folder import MANIFEST, Manifest, result_folder
+from toolkit.results.submission import read_submission
 from toolkit.sources.records import SYSTEM_RECORD
 from toolkit.task.rows import why_unusable
 
@@ -34,7 +36,7 @@ class Finished:
     """A submission, which answers as a system does."""
 
     def __init__(self, path: Path, lang: str | None) -> None:
-        table, folder = read_table(table_path(path), lang), result_folder(path)
+        table, folder = read_submission(path, lang), result_folder(path)
         if table.outputs is None:
             raise ToolkitError(f"There are no outputs in {path}. Combine finished submissions.")
         self.outputs = dict(zip(table.rows, table.outputs, strict=True))
@@ -67,6 +69,11 @@ class Member:
     def _load(self) -> System:
         return load_system(self.settings.system, self.settings.recipe, self.settings.settings, self.runtime)
 
+    @property
+    def has_gate(self) -> bool:
+        """Whether it returns a harmless text as it is."""
+        return isinstance(self.source, EditingSystem) and self.source.settings.gate
+
     def is_ready(self) -> bool:
         awaited = self.settings.if_trained and isinstance(self.source, System) and self.source.trained_dir
         if awaited and not (awaited / SYSTEM_RECORD).is_file():
@@ -77,13 +84,14 @@ class Member:
     def propose(self, rows: Sequence[Row]) -> list[list[str]]:
         """Each row's usable candidates, best first, and none in a language that the member lacks."""
         served = [index for index, row in enumerate(rows) if self.source.supports(row.lang)]
-        # A system of its own for the call, so that only one member's models are in memory at a time.
-        source = self._load() if self.settings.system else self.source
+        # A system of its own for the call, so that only one member's large models are in memory at a time.
+        may_be_large = not isinstance(self.source, Finished | EditingSystem)
+        source = self._load() if may_be_large else self.source
         proposals: list[list[str]] = [[] for _ in rows]
         if served:
             for index, texts in zip(served, source.candidates([rows[i] for i in served]), strict=True):
                 proposals[index] = [text for text in dict.fromkeys(texts) if not why_unusable(text)]
-        if self.settings.system:
+        if may_be_large:
             del source
             gc.collect()
         return proposals

@@ -8,14 +8,14 @@ from pydantic import Field, PositiveInt
 from evaluation import Scorer
 from evaluation.protocols import NGRAMS
 from toolkit import Fallback, Provenance, Row, Settings, System, ToolkitError
-from toolkit.base.console import warn
-from toolkit.base.files import digest
+from toolkit.base.console import silenced, warn
 from toolkit.runner.preflight import check_downloads
 from toolkit.system import Need
 from toolkit.training import record
 
 from . import risk, weights
 from .members import Member, MemberSettings
+from .pools import Pool, gather_pools
 
 
 class ConsensusSettings(Settings):
@@ -29,17 +29,16 @@ class ConsensusSettings(Settings):
 
 class Consensus(System):
     settings: ConsensusSettings
-    chunk_size = 1024  # every model is loaded again for each chunk
+    chunk_size = 1024  # large models are loaded again for each chunk
 
     def submit(self, rows: Sequence[Row]) -> Sequence[str]:
-        proposals = zip(*(member.propose(rows) for member in self.members), strict=True)
-        (fitted, _), given = self.fitted, [member.settings.weight for member in self.members]
-        pools = [
-            risk.pool(texts, fitted.get(row.lang, given)) for row, texts in zip(rows, proposals, strict=True)
-        ]
+        pools = gather_pools(rows, self.fitted.members, self.fitted.of)
         return [text or Fallback("no member had a usable rewrite") for text in self.choose(rows, pools)]
 
-    def choose(self, rows: Sequence[Row], pools: Sequence[risk.Pool]) -> list[str]:
+    def choose(self, rows: Sequence[Row], pools: Sequence[Pool]) -> list[str]:
+        for need in self.scorer.needs():
+            if need.name and need.weights:
+                self.runtime.checkpoint(need.name)  # recorded as used, even where its results are cached
         return risk.choose(rows, pools, self.scorer, self.settings.finalists, self.settings.stand_ins)
 
     def train(self) -> None:
@@ -48,31 +47,26 @@ class Consensus(System):
         record.finish(self, [weights.PART], self.languages)
         vars(self).pop("fitted", None)
 
+    def supports(self, lang: str) -> bool:
+        return any(member.source.supports(lang) for member in self.members)
+
     def needs(self, languages: Collection[str], training: bool) -> Iterable[Need]:
-        """Members only ever run here. `scorer` has settled whether `auto` gets the official models."""
+        """The members' models for a run, since members are never trained here, and the scorer's."""
         for source in (member.source for member in self.members):
             if isinstance(source, System) and (served := set(filter(source.supports, languages))):
                 yield from source.needs(served, False)
         yield from self.scorer.needs()
 
     def provenance(self) -> Provenance:
-        parts = [member.source.provenance() for member in self.members]
-        _, records = self.fitted
-        trained_on = {digest(data): data for part in parts for data in part.trained_on}
         judges = [str(need.name) for need in self.scorer.needs() if need.weights]
-        if self.scorer.metrics["sta"].is_among({NGRAMS: None}):
+        if self.scorer.metrics["sta"].is_estimate:
             judges.append(NGRAMS)
-        rankers = [*judges, *(name for part in parts for name in part.ranked_by)]
-        return Provenance(
-            untuned=any(part.untuned for part in parts),
-            trained_on=[*trained_on.values(), *record.trained_on(records)],
-            ranked_by=list(dict.fromkeys(rankers)),
-        )
+        own = Provenance(trained_on=record.trained_on(self.fitted.records), ranked_by=judges)
+        return Provenance.of_parts([*(member.source.provenance() for member in self.fitted.members), own])
 
     def has_seen(self, rows: Sequence[Row]) -> Sequence[bool]:
-        _, records = self.fitted
-        seen = [member.source.has_seen(rows) for member in self.members] + [record.seen_by(records, rows)]
-        return [any(flags) for flags in zip(*seen, strict=True)]
+        seen = [member.source.has_seen(rows) for member in self.fitted.members]
+        return [any(flags) for flags in zip(*seen, record.seen_by(self.fitted.records, rows), strict=True)]
 
     @cached_property
     def members(self) -> list[Member]:
@@ -84,31 +78,35 @@ class Consensus(System):
         )
 
     @cached_property
-    def fitted(self) -> tuple[dict[str, list[float]], list[record.ModelRecord]]:
-        """The weights of `toolkit train` by language, and their record, if it fitted these very members."""
+    def fitted(self) -> weights.Fitted:
+        """The weights of `toolkit train` if it fitted these members, and else those of the settings."""
+        are_given = "members" in self.origin.overrides
         if trained := record.trained_models(self).get(weights.PART):
-            stored = weights.Weights.read(self.trained_dir / weights.PART / weights.FILE)
-            if stored.members == weights.roster(self.members):
-                return stored.languages, [trained]
-        if self.settings.trained or (trained and "members" not in self.origin.overrides):
-            warn("The stored weights are for other members, and are not used. `toolkit train` fits new ones.")
-        return {}, []
+            if fitted := weights.read(
+                self.trained_dir / weights.PART, trained, self.members, exact=are_given
+            ):
+                return fitted
+            if self.settings.trained or not are_given:
+                warn(
+                    "The stored weights are for other members, and are not used. `toolkit train` fits new ones."
+                )
+        return weights.Fitted(self.members, {}, [])
 
     @cached_property
     def scorer(self) -> Scorer:
-        if self.settings.protocol != "auto":
-            return self._fetched(self.settings.protocol)
-        try:
-            return self._fetched("pan25")
-        except ToolkitError as error:
-            warn(f"Choosing with quick's models, as the official ones cannot be had. {error}")
-            return self._fetched("quick")
-
-    def _fetched(self, protocol: str) -> Scorer:
-        """A scorer whose models are on this machine, and recorded as used."""
-        scorer = Scorer(protocol, self.runtime, keep_loaded=False)
-        check_downloads(scorer.needs())
-        for need in scorer.needs():
-            if need.name and need.weights:
-                self.runtime.checkpoint(need.name)
+        """It downloads nothing until it scores."""
+        protocol = self.settings.protocol
+        scorer = Scorer("pan25" if protocol == "auto" else protocol, self.runtime, keep_loaded=False)
+        if protocol == "auto":
+            try:
+                with silenced():
+                    check_downloads(scorer.needs())
+            except ToolkitError as error:
+                warn(f"Choosing with quick's models, as the official ones cannot be had. {error}")
+                return Scorer("quick", self.runtime, keep_loaded=False)
+        if lacking := [column for column in ("sta", "sim", "fl") if column not in scorer.metrics]:
+            raise ToolkitError(
+                f"The consensus chooses by sta, sim and fl, and the protocol {protocol} has no {lacking[0]}. "
+                "Use pan25, pan24 or quick."
+            )
         return scorer

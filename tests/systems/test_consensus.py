@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +9,19 @@ from evaluation import Scorer
 from evaluation.protocols import Protocol
 from systems.consensus import probe, risk
 from systems.consensus.cuts import loose_ends
-from toolkit import Row, load_system, read_table
+from systems.consensus.members import Member, MemberSettings
+from systems.consensus.pools import Pool, pool
+from toolkit import Row, Runtime, load_system, read_table
 from toolkit.sources.splits import load_split
 
 
 class Overlap:
     """Metrics that need no model: a text is neutral without "fool", and similar by shared words."""
 
-    def __init__(self, known=(), rules=2025, fluency="any"):
+    def __init__(self, known=(), rules=2025, is_estimate=False):
         self.measured, self.known = 0, dict(known)
-        models = {"sta": {"kind": "any"}, "sim": {"kind": "any"}, "fl": {"kind": fluency}}
+        models = {"sta": {"kind": "any"}, "sim": {"kind": "any"}, "fl": {"kind": "any"}}
+        self.is_estimate = is_estimate
         self.metrics = dict.fromkeys(models, self)
         self.protocol = Protocol(
             name="overlap", description="", rules=rules, metrics=models, factors=list(models)
@@ -41,41 +45,59 @@ ROW = Row("go home now you fool", "en")
 
 def test_the_neutral_rewrite_that_others_agree_with_wins():
     proposals = [[ROW.text], ["go away"], ["go home now"], ["go home now please"], ["just go home now"]]
-    assert risk.choose([ROW], [risk.pool(proposals, [1] * 5)], Overlap(), 6, 4) == ["go home now"]
+    assert risk.choose([ROW], [pool(proposals, [1] * 5)], Overlap(), 6, 4) == ["go home now"]
 
 
 @pytest.mark.parametrize(("weights", "winner"), [([1, 0.1], "go home"), ([0.1, 1], "now you")])
 def test_weights_decide_between_members(weights, winner):
-    assert risk.choose([ROW], [risk.pool([["go home"], ["now you"]], weights)], Overlap(), 6, 4) == [winner]
+    assert risk.choose([ROW], [pool([["go home"], ["now you"]], weights)], Overlap(), 6, 4) == [winner]
+
+
+@pytest.mark.parametrize(
+    ("favourite", "other", "winner"),
+    [
+        ("go away please", "go home now you", "go away please"),
+        ("go home you fool", "go home now friend", "go home now friend"),
+        ("go away now you fool", "go now you", "go away now you fool"),
+    ],
+)
+def test_the_best_member_is_overruled_only_by_a_whole_sentence_where_it_left_the_insult(
+    favourite, other, winner
+):
+    assert risk.choose([ROW], [pool([[favourite], [other]], [2, 1])], Overlap(), 6, 4) == [winner]
 
 
 def test_full_comparisons_do_not_grow_with_the_pool():
-    metrics, many = Overlap(), risk.pool([[f"go home {n}" for n in range(200)]], [1])
+    metrics, many = Overlap(), pool([[f"go home {n}"] for n in range(200)], [1] * 200)
     rows = [ROW, Row("b", "en"), Row("c", "en")]
-    assert risk.choose(rows, [many, {"only": 1}, {}], metrics, 6, 4)[1:] == ["only", ""]
+    assert risk.choose(rows, [many, pool([["only"]], [1]), Pool({}, [])], metrics, 6, 4)[1:] == ["only", ""]
     assert metrics.measured == 6 * (4 + 1)
 
 
 @pytest.mark.parametrize(("neutrality", "winner"), [(0.61, "go home now you"), (0.99, "go home now")])
 def test_only_a_clear_lead_in_neutrality_pays_for_lost_words(neutrality, winner):
     metrics = Overlap({"go home now you": 0.6, "go home now": neutrality})
-    assert risk.choose([ROW], [{"go home now": 1, "go home now you": 1}], metrics, 6, 4) == [winner]
+    assert risk.choose([ROW], [pool([["go home now"], ["go home now you"]], [1, 1])], metrics, 6, 4) == [
+        winner
+    ]
 
 
 @pytest.mark.parametrize(("rules", "winner"), [(2025, ROW.text), (2024, "go home now you fool !")])
 def test_an_edit_that_barely_moves_the_classifier_risks_the_2025_step(rules, winner):
     metrics = Overlap({"go home now you fool !": 0.14}, rules)
     metrics.known[ROW.text] = 0.12
-    assert risk.choose([ROW], [{ROW.text: 1, "go home now you fool !": 1}], metrics, 6, 4) == [winner]
-
-
-@pytest.mark.parametrize(("fluency", "winner"), [("xcomet", "go now"), ("quick-fluency", "go there now")])
-def test_a_cut_is_charged_where_fluency_is_only_estimated(fluency, winner):
-    metrics = Overlap(fluency=fluency)
-    metrics.cosines = lambda pairs: np.ones(len(pairs))
-    assert risk.choose([Row("go fool now", "en")], [{"go now": 1, "go there now": 1}], metrics, 6, 4) == [
+    assert risk.choose([ROW], [pool([[ROW.text], ["go home now you fool !"]], [1, 1])], metrics, 6, 4) == [
         winner
     ]
+
+
+@pytest.mark.parametrize(("is_estimate", "winner"), [(False, "go now"), (True, "go there now")])
+def test_a_cut_is_charged_where_fluency_is_only_estimated(is_estimate, winner):
+    metrics = Overlap(is_estimate=is_estimate)
+    metrics.cosines = lambda pairs: np.ones(len(pairs))
+    assert risk.choose(
+        [Row("go fool now", "en")], [pool([["go now"], ["go there now"]], [1, 1])], metrics, 6, 4
+    ) == [winner]
 
 
 @pytest.mark.parametrize(
@@ -132,18 +154,51 @@ def test_combine_refuses_other_inputs(toolkit):
     assert "b.tsv, row 2 is not in a.tsv" in result.stderr
 
 
-def test_weights_are_fitted_on_train_alone(toolkit, mirror):
+@pytest.fixture
+def tiny_protocol(oracle):
+    return str(oracle / "protocol.toml")
+
+
+def test_it_respects_the_gate_and_protected_spans_from_any_thread(tiny_protocol):
+    write("theirs.tsv", "The crab is old.\tThe is old.", "See crap.org, idiot. Bye now.\tSee. Bye.")
+    members = [{"system": "editor"}, {"submission": "theirs.tsv", "weight": 5}, {"system": "duplicate"}]
+    system = load_system("consensus", None, {"members": members, "protocol": tiny_protocol})
+    rows = [Row("The crab is old.", "en"), Row("See crap.org, idiot. Bye now.", "en")]
+    assert system.submit(rows) == ["The crab is old.", "See crap.org. Bye now."]
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(system.submit, rows).result() == system.submit(rows)
+
+
+def test_nothing_is_fetched_before_a_mistyped_split_is_reported(toolkit, monkeypatch):
+    monkeypatch.setattr(Runtime, "checkpoint", lambda *_, **__: pytest.fail("a model was fetched"))
+    assert "holdout" in toolkit("run", "consensus", "--split", "holdot", fails=True).stderr
+    system = load_system("consensus", "small", {"members": [{"system": "duplicate"}]})
+    assert list(system.needs(["en"], False)) and system.provenance().ranked_by
+
+
+def test_weights_are_fitted_on_train_alone(toolkit, toy_mirror, tiny_protocol):
     members = 'members=[{system="delete"}, {system="duplicate"}, {system="tatoxa", if_trained=true}]'
-    options = ("--recipe", "small", "--set", members)
+    options = ("--set", members, "--set", f"protocol={tiny_protocol}", "--set", "trained=mine")
     assert "Leaving out tatoxa" in toolkit("train", "consensus", *options, "--set", "fit_rows=1").stderr
-    system = load_system("consensus", "small", {"members": [{"system": "delete"}, {"system": "duplicate"}]})
-    fitted, _ = system.fitted
-    assert len(fitted) == 9 and max(fitted["en"]) == 1
+
+    def load(*members):
+        return load_system("consensus", None, {"members": list(members), "trained": "mine"})
+
+    system = load({"system": "delete"}, {"system": "duplicate"})
+    assert len(system.fitted.languages) == 9 and max(system.fitted.of("en")) == 1
     for split, seen in (("train", 9), ("holdout", 0)):
         assert sum(system.has_seen(load_split(split).rows)) == seen
-    assert load_system("consensus", "small", {"members": [{"system": "delete"}]}).fitted == ({}, [])
-    reweighed = [{"system": "delete", "weight": 5}, {"system": "duplicate"}]
-    assert load_system("consensus", "small", {"members": reweighed}).fitted == ({}, [])
+    assert not load({"system": "delete"}).fitted.records
+    assert not load({"system": "delete", "weight": 5}, {"system": "duplicate"}).fitted.records
+
+
+def test_a_training_keeps_its_weights_when_the_recipe_gains_a_member(released):
+    stored = json.loads(Path("trained/consensus/weights/weights.json").read_bytes())["languages"]
+    system = load_system("consensus", "small", {"trained": "trained/consensus"})
+    names = ("infill", "delete", "duplicate")
+    system.members = [Member(MemberSettings(system=name), system.runtime) for name in names]
+    assert [member.name for member in system.fitted.members] == ["delete", "duplicate"]
+    assert system.fitted.languages == stored
 
 
 def test_it_needs_the_models_of_the_members_that_serve_a_language():
