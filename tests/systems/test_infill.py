@@ -123,7 +123,7 @@ def test_the_shipped_adapter_edits_insults_and_spares_their_lookalikes():
         pytest.skip("XLM-R base is not downloaded")
     cases = {
         Row("The meeting fucking pissed Tom off.", "en"): "The meeting annoyed Tom.",
-        Row("The damn farm smells. Pigs live there.", "en"): "The farm smells. Pigs live there.",
+        Row("The damn farm is far. Pigs live there.", "en"): "The farm is far. Pigs live there.",
         Row("Этот мудак опять опоздал.", "ru"): "Этот человек опять опоздал.",
         Row("Страхуй машину заранее.", "ru"): "Страхуй машину заранее.",
     }
