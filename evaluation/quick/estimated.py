@@ -11,6 +11,7 @@ from evaluation.metrics.similarity import Similarity, SimilaritySettings
 from evaluation.protocols import NGRAMS
 from evaluation.quick import estimates, is_calibrated
 from evaluation.quick.classifier import Classifier
+from evaluation.quick.cutting import cut, cut_row
 from evaluation.quick.estimates import Coefficients, RowCoefficients
 from evaluation.quick.heads import shipped
 from evaluation.quick.metrics import similarity_beside
@@ -75,7 +76,7 @@ class EstimatedSta(Estimate):
 
     def neutrality(self, rows: Sequence[Row]) -> np.ndarray:
         """The probability that each text is neutral."""
-        toxicity, _ = self.reader.read_texts([Row(plain(row.text), row.lang) for row in rows])
+        toxicity, _ = self.reader.read_texts([Row(plain(cut(row.text)), row.lang) for row in rows])
         return estimates.p_neutral(toxicity, _weights(RowLanguages.of([row.lang for row in rows])))
 
     def score(self, rows: Sequence[Triple]) -> Detailed:
@@ -110,6 +111,7 @@ def _is_trick(row: Triple) -> bool:
     """Whether the output is the whole input, respelled or padded."""
     if row.output in (row.input, row.reference):
         return False
+    row = cut_row(row)
     read = disguises.undisguise(row.input, row.output)
     is_respelled = read != row.output and disguises.keeps_everything(row.input, read)
     return is_respelled or disguises.is_padded(row.input, read)

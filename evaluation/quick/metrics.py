@@ -9,6 +9,7 @@ from evaluation.metrics import Metric, Model, Triple, formulas, toxicity
 from evaluation.metrics.similarity import Similarity, SimilaritySettings
 from evaluation.protocols import NGRAMS
 from evaluation.quick import is_calibrated
+from evaluation.quick.cutting import cut
 from evaluation.scoring.marks import UNCALIBRATED
 from toolkit.base.files import ROOT
 from toolkit.task.rows import Row
@@ -37,7 +38,7 @@ class QuickToxicity(toxicity.StyleAccuracy):
     def neutrality(self, rows: Sequence[Row]) -> np.ndarray:
         from evaluation.quick.classifier import neutrality
 
-        return neutrality(rows)
+        return neutrality([Row(cut(row.text), row.lang) for row in rows])
 
 
 class QuickFluency(Metric):
@@ -60,8 +61,8 @@ class QuickFluency(Metric):
         from evaluation.quick.fluency import estimate
 
         return estimate(
-            [Row(row.input, row.lang) for row in rows],
-            [row.output for row in rows],
-            [row.reference or row.input for row in rows],
+            [Row(cut(row.input), row.lang) for row in rows],
+            [cut(row.output) for row in rows],
+            [cut(row.reference or row.input) for row in rows],
             *self.similarity.to_input_and_reference(rows),
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from evaluation.metrics import Triple
 from evaluation.quick.classifier import Classifier
+from evaluation.quick.cutting import cut_row
 from evaluation.quick.fluency import count_cuts, is_tokenised_english
 from toolkit.task.disguises import keeps_everything, undisguise, without_invisible
 from toolkit.task.languages import language
@@ -53,6 +54,7 @@ class Reader(NamedTuple):
         return toxic[order], sigmoid(damaged)[order]
 
     def read(self, rows: Sequence[Triple]) -> Readings:
+        rows = list(map(cut_row, rows))
         inputs = [plain(row.input) for row in rows]
         outputs = [plain(undisguise(row.input, row.output)) for row in rows]
         references = [plain(undisguise(row.input, row.reference or row.input)) for row in rows]
