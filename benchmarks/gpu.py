@@ -171,7 +171,7 @@ def time_job(name: str, models: RandomModels, runtime: Runtime) -> str:
     else:
         system = load_system(name, None, system_settings(models.folder)[name], runtime)
         ours = seconds(lambda texts: detox(system, texts, "tt" if name == "tatoxa" else "en"), models, rows)
-        del vars(system)["rewriter"]
+        system.forget_models()
         free_memory()
         stock, precision = stock_system(name, system), runtime.precision_chosen()
     rate, stock_rate = rows / ours, stock_rows / seconds(stock, models, stock_rows)
