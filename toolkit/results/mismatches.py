@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from itertools import zip_longest
 
@@ -117,7 +117,7 @@ def _missing_rows(table: Table, expected: Table, missing: Counter[Row]) -> Itera
         yield f"{table.source}: missing language {lang}, all {count:,} rows of it."
     # Of an input that stands twice, the missing row is the one whose id is absent.
     given_ids = set(table.ids or ())
-    ids = expected.ids or [None] * len(expected.rows)
+    ids: Sequence[str | None] = expected.ids or [None] * len(expected.rows)
     for index in sorted(range(len(ids)), key=lambda index: ids[index] in given_ids):
         row = expected.rows[index]
         if missing[row] > 0 and row.lang in present:

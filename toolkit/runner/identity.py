@@ -64,9 +64,8 @@ def discovered(system: System) -> Identity:
     for path in map(Path, usage.read_directly.copy()):
         # Its own code and data are in the identity already, and models are among its sources.
         is_own = path in own_data or (path.suffix in CODE_SUFFIXES and any(map(path.is_relative_to, folders)))
-        is_ignored = (
-            any(map(path.is_relative_to, (cache_dir(), *_KERNEL_FOLDERS))) or "snapshots" in path.parts
-        )
+        ignored = [cache_dir(), *map(Path, _KERNEL_FOLDERS)]
+        is_ignored = any(map(path.is_relative_to, ignored)) or "snapshots" in path.parts
         if not is_own and not is_ignored and not path.name.startswith(".") and path.is_file():
             paths.add(_from_here(path))
     names = []
