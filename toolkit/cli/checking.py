@@ -19,14 +19,7 @@ _inputs = click.option("--input", "inputs", type=options.EXISTING, help="Compare
 @click.command()
 @options.edition
 @options.columns
-@click.argument(
-    "submissions",
-    metavar="SUBMISSION...",
-    nargs=-1,
-    required=True,
-    type=options.PATH,
-    callback=options.by_name,
-)
+@options.submissions
 @_split
 @_inputs
 @options.languages

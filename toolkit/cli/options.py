@@ -36,6 +36,11 @@ def by_name(_context: click.Context, parameter: click.Parameter, given: Any) -> 
     return tuple(paths) if parameter.nargs == -1 else paths[0]
 
 
+submissions = click.argument(
+    "submissions", metavar="SUBMISSION...", nargs=-1, required=True, type=PATH, callback=by_name
+)
+
+
 def split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [code.strip().lower() for value in values for code in value.split(",") if code.strip()]
 

@@ -111,14 +111,7 @@ def train(system: System, **choices: Any) -> None:
 @click.command()
 @options.edition
 @options.columns
-@click.argument(
-    "submissions",
-    metavar="SUBMISSION...",
-    nargs=-1,
-    required=True,
-    type=options.PATH,
-    callback=options.by_name,
-)
+@options.submissions
 @click.option("--out", type=options.PATH, help="The result folder.  [default: under submissions/]")
 @click.option(
     "--protocol", default="auto", metavar="NAME|FILE", help="[default: pan25 if it can be had, or quick]"
