@@ -46,7 +46,6 @@ class LocalJudge(Model):
 class RemoteJudge(Model):
     """Its name is the endpoint's name for the model."""
 
-    address: str
     settings: EndpointSettings = field(hash=False)
     label = "judge"
 
@@ -54,7 +53,11 @@ class RemoteJudge(Model):
         return []
 
     def revision(self) -> str:
-        decisive = {"model": self.name, "address": self.address, "extra_body": self.settings.extra_body}
+        decisive = {
+            "model": self.name,
+            "address": self.settings.endpoint,
+            "extra_body": self.settings.extra_body,
+        }
         return f"{self.name.rpartition('/')[2]}@endpoint+{class_digest(type(self), decisive)[:8]}"
 
     def chunk_size(self, runtime: Runtime) -> int:

@@ -55,7 +55,7 @@ class Judge(Metric):
     def judge(self) -> Model:
         settings = self.settings
         if settings.endpoint:
-            return RemoteJudge(settings.model, settings.endpoint, settings)
+            return RemoteJudge(settings.model, settings)
         return LocalJudge(settings.model, settings.precision)
 
     def models(self) -> list[Model]:

@@ -10,7 +10,7 @@ _SLOT = re.compile("|".join(map(re.escape, SLOTS)))
 # Line breaks that JSON leaves as they are, and the start of what a server may take for a control token.
 _UNSAFE = re.compile(r"[\x85\u2028\u2029]|<(?=[\w/|｜<])|\[(?=/?[A-Z_]+\])")
 _CLAUSE_END = re.compile(r"[\n,!]|\.(?!\d)")
-_THINKING = re.compile(r".*(?:</think(?:ing)?>|\[/THINK\])", re.DOTALL)
+_THINKING = re.compile(r"\A.*(?:</think(?:ing)?>|\[/THINK\])", re.DOTALL)
 
 
 class Question(NamedTuple):
